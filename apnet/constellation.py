@@ -20,7 +20,7 @@ class Constellation:
     points: Complexes
 
     @classmethod
-    def named(cls, name: str) -> "Constellation":
+    def named(cls, name: str) -> Constellation:
         order = ORDERS[name]
         if name == "bpsk":
             return cls(np.array([-1, 1], complex))

@@ -29,7 +29,7 @@ class Frames(NamedTuple):
     number: Ints  # (F,), within the drop
 
     @classmethod
-    def first_of(cls, drops: Ints) -> "Frames":
+    def first_of(cls, drops: Ints) -> Frames:
         """The key of what is drawn once a drop."""
         return cls(drops, np.zeros_like(drops))
 

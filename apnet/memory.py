@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
 _LARGEST_IN_HEAP = 32 << 20
 _KEPT = 1 << 30
 _DEEP_STACK = 256 << 20
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -36,7 +33,7 @@ def reusing_memory() -> Iterator[None]:
         library.malloc_trim(0)
 
 
-def on_deep_stack(work: Callable[[], T]) -> T:
+def on_deep_stack[T](work: Callable[[], T]) -> T:
     """Kernels keep their matrices on the stack, and those of many antennas outgrow the usual."""
     outcome: Future[T] = Future()
 

@@ -30,7 +30,7 @@ class Result(NamedTuple):
     users: Ints | None = None  # (F, n): those that the estimate covers, if not all
 
 
-Node = Generator[Round | Result, Any, None]
+Node = Generator[Round | Result, Any]
 StartReceiver = Callable[[int, Observation], Steps]
 
 
@@ -73,7 +73,7 @@ def forwarder(observation: Observation, port: Port, start: StartReceiver, raw: R
         if len(set(map(_outline, requests))) > 1:
             raise InputError(OUT_OF_STEP)
         if isinstance(requests[0], Estimate):
-            yield from map(Result, receivers, requests)  # type: ignore[arg-type]
+            yield from map(Result, receivers, requests, strict=True)  # type: ignore[arg-type]
             answer = None
         else:
             answer = _add_here(requests, observation.constellation)

@@ -36,7 +36,7 @@ class Observation:
         shape = identity if self.correlation is None else self.correlation
         return np.asarray(self.gain[..., None, None] * shape, complex)
 
-    def of_users(self, users: Ints) -> "Observation":
+    def of_users(self, users: Ints) -> Observation:
         """Track only `users` (F, n), and take the rest as noise. An entry of -1 is nobody."""
         frame, nobody = np.arange(len(users))[:, None], users < 0
         others = np.pad(self.gain, [(0, 0), (0, 1)])

@@ -34,7 +34,7 @@ def main() -> int:
     return _work(transport) if transport.rank else _coordinate(transport)
 
 
-def _connect(launch: Launch) -> "Transport":
+def _connect(launch: Launch) -> Transport:
     if launch.size == 1:
         from apnet.transport.base import Transport
 
@@ -51,7 +51,7 @@ def _connect(launch: Launch) -> "Transport":
     return connect(launch)
 
 
-def _work(transport: "Transport") -> int:
+def _work(transport: Transport) -> int:
     try:
         from apnet.crew import serve
 
@@ -63,7 +63,7 @@ def _work(transport: "Transport") -> int:
     return 0
 
 
-def _coordinate(transport: "Transport") -> int:
+def _coordinate(transport: Transport) -> int:
     crew = None
     try:
         from apnet.cli.coordinator import coordinate

@@ -46,9 +46,7 @@ class Tally:
         groups = self.sums.get("frame." + name)
         return None if groups is None else float(groups.sum())
 
-    def add(
-        self, setup: Setup, frames: Frames, reports: Sequence[Report], seconds: float
-    ) -> "Tally":
+    def add(self, setup: Setup, frames: Frames, reports: Sequence[Report], seconds: float) -> Tally:
         """A new tally, so that an interruption can never leave half a batch in one."""
         batch = _Addition(dict(self.sums), frames)
         by_ap = {ap: score for report in reports for ap, score in report.scores.items()}

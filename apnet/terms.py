@@ -45,4 +45,4 @@ class Estimate(NamedTuple):
     belief: Lanes | None  # (B, K, T, S - 1) log-ratios, if symbols are detected
 
 
-Steps = Generator[Evidence | Numbers | Estimate, Any, None]
+Steps = Generator[Evidence | Numbers | Estimate, Any]

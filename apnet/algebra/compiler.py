@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numba
 import platformdirs
 from numba.core.registry import cpu_target
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[2]
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("apnet"))
@@ -30,7 +28,7 @@ class Compiling:
     seconds = 0.0  # spent on compiling and loading kernels, so far
 
 
-def kernel(function: Function) -> Function:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on its first call, for calls from Python, and keep the code on disk."""
     file = Path(function.__code__.co_filename)
     dispatcher = numba.njit(**_OPTIONS)(function)
@@ -47,7 +45,7 @@ def kernel(function: Function) -> Function:
         return compiled
 
     dispatcher.compile = compile_in_turn
-    return cast(Function, dispatcher)
+    return cast(F, dispatcher)
 
 
 def _enable_cache(dispatcher: Any, file: Path) -> Path | None:
@@ -88,7 +86,7 @@ def warm_up() -> None:
     cpu_target.target_context.refresh()
 
 
-def step(function: Function) -> Function:
+def step[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel that has loops of its own. It cannot return a vector or a matrix."""
     options = {
         "no_cpython_wrapper": True,
@@ -96,7 +94,7 @@ def step(function: Function) -> Function:
         "_nrt": False,
         "forceinline": True,
     }
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
 @cache

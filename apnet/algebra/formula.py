@@ -19,7 +19,6 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from apnet.algebra.compiler import Function
 from apnet.algebra.layout import LANES
 from apnet.algebra.loops import Memory
 from apnet.algebra.matrices import Hermitian, Tensor, Vector
@@ -163,7 +162,7 @@ def _define(
         lower_builtin(key, *pattern)(lower)
 
 
-def formula(function: Function) -> Function:
+def formula[F: Callable[..., Any]](function: F) -> F:
     """Let kernels call `function`, as other formulas can."""
     _define(function, function, lambda *args: True, (types.VarArg(types.Any),))
     return function

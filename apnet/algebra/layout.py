@@ -7,7 +7,7 @@ elements are, so each kernel is compiled once for each number of antennas.
 import math
 from ctypes import addressof, c_char
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 LANES = 8
 
 # A NumPy array in Python; in a kernel its elements are vectors and matrices, which no type says.
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 
 def _dtype(kind: str, parts: int, storage: str = "f8") -> np.dtype[np.void]:
@@ -59,7 +59,7 @@ def blocks(frames: int) -> int:
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any] = REAL) -> Lanes:
     """An array that starts on a cache line, so that no vector straddles two."""
     memory = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory)) % 64)  # type: ignore[arg-type]
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory)) % 64)
 
 
 def zeros(shape: tuple[int, ...], dtype: np.dtype[np.void] = REAL) -> Lanes:

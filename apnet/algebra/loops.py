@@ -18,10 +18,10 @@ class Counter:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def __add__(self, other: "Index") -> "Counter":
+    def __add__(self, other: Index) -> Counter:
         return Counter(Code.builder.add(self.value, integer(other)))
 
-    def __mul__(self, other: int) -> "Counter":
+    def __mul__(self, other: int) -> Counter:
         return Counter(Code.builder.mul(self.value, integer(other)))
 
     __radd__ = __add__
@@ -51,7 +51,7 @@ class Memory:
         self.pointer = pointer
 
     @classmethod
-    def reserve(cls, count: int) -> "Memory":
+    def reserve(cls, count: int) -> Memory:
         with Code.builder.goto_entry_block():
             space = Code.builder.alloca(ir.ArrayType(DOUBLES, count))
         return cls(Code.builder.bitcast(space, DOUBLES.as_pointer()))

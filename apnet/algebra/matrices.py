@@ -27,7 +27,7 @@ class Tensor:
             for column in each(self.width):
                 yield row * self.width + column
 
-    def assign(self, rule: Callable[..., Real], *sources: "Tensor") -> Self:
+    def assign(self, rule: Callable[..., Real], *sources: Tensor) -> Self:
         for place in self._places():
             self.memory[place] = rule(*(source.memory[place] for source in sources))
         return self
@@ -59,7 +59,7 @@ class Vector(Tensor):
         return 2
 
     @classmethod
-    def of(cls, size: int, entry: Callable[[Index], Any]) -> "Vector":
+    def of(cls, size: int, entry: Callable[[Index], Any]) -> Vector:
         vector = cls(size)
         for i in each(size):
             value = entry(i)
@@ -70,12 +70,12 @@ class Vector(Tensor):
     def __getitem__(self, i: Index) -> Complex:
         return Complex(self.memory[i * 2], self.memory[i * 2 + 1])
 
-    def __mul__(self, factor: Complex | Real | float) -> "Vector":
+    def __mul__(self, factor: Complex | Real | float) -> Vector:
         return Vector.of(self.size, lambda i: self[i] * factor)
 
     __rmul__ = __mul__
 
-    def dot(self, other: "Vector") -> Complex:
+    def dot(self, other: Vector) -> Complex:
         """selfᴴ other."""
         return sum_of_products(self.size, lambda i: (self[i].conj(), other[i]))
 
@@ -86,10 +86,10 @@ class Hermitian(Tensor):
         return self.size
 
     @classmethod
-    def of(cls, size: int, entry: Callable[[Index, Index], Any]) -> "Hermitian":
+    def of(cls, size: int, entry: Callable[[Index, Index], Any]) -> Hermitian:
         return cls(size).fill(entry)
 
-    def fill(self, entry: Callable[[Index, Index], Any]) -> "Hermitian":
+    def fill(self, entry: Callable[[Index, Index], Any]) -> Hermitian:
         """Set each entry on and below the diagonal."""
         for i in each(self.size):
             self.set_diagonal(i, entry(i, i).real)
@@ -118,7 +118,7 @@ class Hermitian(Tensor):
         imag = stored.imag.select(lower, (-stored.real).select(upper, 0))
         return Complex(stored.imag.select(upper, stored.real), imag)
 
-    def __add__(self, other: "Hermitian | Real | float") -> "Hermitian":
+    def __add__(self, other: Hermitian | Real | float) -> Hermitian:
         """A number stands for that multiple of the identity."""
         if isinstance(other, Hermitian):
             return super().__add__(other)
@@ -143,7 +143,7 @@ class Hermitian(Tensor):
             total[0] += self.diagonal(i)
         return total[0]
 
-    def trace_of_product(self, other: "Hermitian") -> Real:
+    def trace_of_product(self, other: Hermitian) -> Real:
         """Entries off the diagonal appear twice in the trace, and once in memory."""
         sums = Memory.reserve(2)
         sums[0] = sums[1] = Real(-0.0)
@@ -154,7 +154,7 @@ class Hermitian(Tensor):
                 sums[1] = sums[1] + a.real * b.real + a.imag * b.imag
         return sums[0] + 2 * sums[1] if self.size > 1 else sums[0]
 
-    def around(self, middle: "Hermitian") -> "Hermitian":
+    def around(self, middle: Hermitian) -> Hermitian:
         """self @ middle @ self."""
         result = Hermitian(self.size)
         for j in each(self.size):
@@ -164,7 +164,7 @@ class Hermitian(Tensor):
                 result.set_below(i, j, column[i])
         return result
 
-    def sweep(self, visit: Callable[[Real], None] = lambda pivot: None) -> "Hermitian":
+    def sweep(self, visit: Callable[[Real], None] = lambda pivot: None) -> Hermitian:
         """The inverse, by Gauss-Jordan elimination, showing each pivot to `visit`.
 
         Sweeping a row and column keeps the matrix Hermitian; sweeping all leaves -self⁻¹.
@@ -185,7 +185,7 @@ class Hermitian(Tensor):
             a.set_diagonal(k, -reciprocal)
         return a.assign(Real.__neg__, a)
 
-    def _adjugate_inverse(self, visit: Callable[[Real], None]) -> "Hermitian":
+    def _adjugate_inverse(self, visit: Callable[[Real], None]) -> Hermitian:
         """With two antennas, the wait for the second division would set a kernel's pace."""
         a, b, d = self.diagonal(0), self.below(1, 0), self.diagonal(1)
         determinant = a * d - (b.real * b.real + b.imag * b.imag)

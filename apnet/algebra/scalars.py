@@ -33,10 +33,10 @@ class Mask:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def __and__(self, other: "Mask") -> "Mask":
+    def __and__(self, other: Mask) -> Mask:
         return Mask(Code.builder.and_(self.value, other.value))
 
-    def __or__(self, other: "Mask") -> "Mask":
+    def __or__(self, other: Mask) -> Mask:
         return Mask(Code.builder.or_(self.value, other.value))
 
     def anywhere(self) -> Any:
@@ -58,81 +58,81 @@ class Real:
             return NotImplemented
         return Real(getattr(Code.builder, instruction)(self.value, Real(other).value, flags=_FUSE))
 
-    def _compare(self, relation: str, other: "Real | float") -> Mask:
+    def _compare(self, relation: str, other: Real | float) -> Mask:
         return Mask(Code.builder.fcmp_ordered(relation, self.value, Real(other).value))
 
-    def _intrinsic(self, name: str) -> "Real":
+    def _intrinsic(self, name: str) -> Real:
         signature = ir.FunctionType(DOUBLES, [DOUBLES])
         function = get_or_insert_function(
             Code.builder.module, signature, f"llvm.{name}.v{LANES}f64"
         )
         return Real(Code.builder.call(function, [self.value]))
 
-    def __add__(self, other: "Real | float") -> "Real":
+    def __add__(self, other: Real | float) -> Real:
         return self._combine("fadd", other)  # type: ignore[no-any-return]
 
-    def __sub__(self, other: "Real | float") -> "Real":
+    def __sub__(self, other: Real | float) -> Real:
         return self._combine("fsub", other)  # type: ignore[no-any-return]
 
-    def __mul__(self, other: "Real | float") -> "Real":
+    def __mul__(self, other: Real | float) -> Real:
         return self._combine("fmul", other)  # type: ignore[no-any-return]
 
-    def __truediv__(self, other: "Real | float") -> "Real":
+    def __truediv__(self, other: Real | float) -> Real:
         return self._combine("fdiv", other)  # type: ignore[no-any-return]
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __rsub__(self, other: float) -> "Real":
+    def __rsub__(self, other: float) -> Real:
         return Real(other) - self
 
-    def __rtruediv__(self, other: float) -> "Real":
+    def __rtruediv__(self, other: float) -> Real:
         return Real(other) / self
 
-    def __neg__(self) -> "Real":
+    def __neg__(self) -> Real:
         return Real(Code.builder.fneg(self.value))
 
-    def __abs__(self) -> "Real":
+    def __abs__(self) -> Real:
         return self._intrinsic("fabs")
 
-    def __lt__(self, other: "Real | float") -> Mask:
+    def __lt__(self, other: Real | float) -> Mask:
         return self._compare("<", other)
 
-    def __le__(self, other: "Real | float") -> Mask:
+    def __le__(self, other: Real | float) -> Mask:
         return self._compare("<=", other)
 
-    def __gt__(self, other: "Real | float") -> Mask:
+    def __gt__(self, other: Real | float) -> Mask:
         return self._compare(">", other)
 
-    def __ge__(self, other: "Real | float") -> Mask:
+    def __ge__(self, other: Real | float) -> Mask:
         return self._compare(">=", other)
 
-    def __eq__(self, other: "Real | float") -> Mask:  # type: ignore[override]
+    def __eq__(self, other: Real | float) -> Mask:  # type: ignore[override]
         return self._compare("==", other)
 
-    def __ne__(self, other: "Real | float") -> Mask:  # type: ignore[override]
+    def __ne__(self, other: Real | float) -> Mask:  # type: ignore[override]
         return self._compare("!=", other)
 
     @property
-    def real(self) -> "Real":
+    def real(self) -> Real:
         return self
 
-    def conj(self) -> "Real":
+    def conj(self) -> Real:
         return self
 
-    def select(self, mask: Mask, other: "Real | float") -> "Real":
+    def select(self, mask: Mask, other: Real | float) -> Real:
         return Real(Code.builder.select(mask.value, self.value, Real(other).value))
 
-    def floor(self) -> "Real":
+    def floor(self) -> Real:
         return self._intrinsic("floor")
 
-    def rint(self) -> "Real":
+    def rint(self) -> Real:
         return self._intrinsic("rint")
 
-    def sqrt(self) -> "Real":
+    def sqrt(self) -> Real:
         return self._intrinsic("sqrt")
 
-    def exp(self) -> "Real":
+    def exp(self) -> Real:
         """Good to rounding up to 700. Below -300 it stays at 1e-130, clear of slow subnormals."""
         x = self.select(self > -300, -300)
         # Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits.
@@ -143,7 +143,7 @@ class Real:
         exponent = Code.builder.shl(shifted._bits(), _WORDS([52] * LANES))
         return Real(Code.builder.bitcast(Code.builder.add(series._bits(), exponent), DOUBLES))
 
-    def log(self) -> "Real":
+    def log(self) -> Real:
         """Of a positive number: split off the power of two, and sum the series of artanh."""
         builder, bits, shift = Code.builder, self._bits(), _WORDS([52] * LANES)
         n = builder.ashr(builder.sub(bits, Real(math.sqrt(0.5))._bits()), shift)
@@ -155,7 +155,7 @@ class Real:
     def _bits(self) -> Any:
         return Code.builder.bitcast(self.value, _WORDS)
 
-    def _polynomial(self, coefficients: list[float]) -> "Real":
+    def _polynomial(self, coefficients: list[float]) -> Real:
         """The even and odd terms apart, so that the processor can work on both at once."""
         square, halves = self * self, []
         for terms in (coefficients[::2], coefficients[1::2]):
@@ -178,16 +178,16 @@ class Complex:
     def __init__(self, real: Real, imag: Real) -> None:
         self.real, self.imag = real, imag
 
-    def __add__(self, other: "Complex | Real") -> "Complex":
+    def __add__(self, other: Complex | Real) -> Complex:
         if isinstance(other, Complex):
             return Complex(self.real + other.real, self.imag + other.imag)
         return Complex(self.real + other, self.imag)
 
-    def __sub__(self, other: "Complex | Real") -> "Complex":
+    def __sub__(self, other: Complex | Real) -> Complex:
         return self + -other
 
     @overload
-    def __mul__(self, other: "Complex | Real | float") -> "Complex": ...
+    def __mul__(self, other: Complex | Real | float) -> Complex: ...
     @overload
     def __mul__(self, other: Any) -> Any: ...
     def __mul__(self, other: Any) -> Any:
@@ -198,22 +198,22 @@ class Complex:
             return Complex(a * other, b * other)
         return NotImplemented
 
-    def __truediv__(self, other: Real) -> "Complex":
+    def __truediv__(self, other: Real) -> Complex:
         return self * (1 / other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __rsub__(self, other: Real) -> "Complex":
+    def __rsub__(self, other: Real) -> Complex:
         return -self + other
 
-    def __neg__(self) -> "Complex":
+    def __neg__(self) -> Complex:
         return Complex(-self.real, -self.imag)
 
-    def conj(self) -> "Complex":
+    def conj(self) -> Complex:
         return Complex(self.real, -self.imag)
 
-    def select(self, mask: Mask, other: "Complex") -> "Complex":
+    def select(self, mask: Mask, other: Complex) -> Complex:
         return Complex(self.real.select(mask, other.real), self.imag.select(mask, other.imag))
 
 

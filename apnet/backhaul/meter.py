@@ -61,7 +61,7 @@ class Meter:
         return rounds, microseconds
 
     @classmethod
-    def merge(cls, meters: Sequence["Meter"]) -> "Meter":
+    def merge(cls, meters: Sequence[Meter]) -> Meter:
         """Those of several ranks, for one batch."""
         merged = cls(meters[0].frames)
         for meter in meters:

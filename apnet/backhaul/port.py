@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from apnet.arrays import Bools, Ints
 from apnet.network import Network
@@ -22,8 +22,7 @@ class Round(NamedTuple):
     service: Service = Service.BEST_EFFORT
 
 
-T = TypeVar("T")
-Rounds = Generator[Round, Packets, T]
+type Rounds[T] = Generator[Round, Packets, T]
 
 
 class Port(NamedTuple):

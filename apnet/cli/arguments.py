@@ -64,7 +64,7 @@ def _respell(word: str) -> str:
 
 def _scenario_first(argv: list[str]) -> list[str]:
     """After a flag's values, or after a switch, the scenario would count as one more value."""
-    switches = {flag(name) for name, one in DECLARED.items() if one.hint is bool}
+    switches = {flag(name) for name, one in DECLARED.items() if one.is_switch}
     for place, (before, word) in enumerate(itertools.pairwise(argv), 1):
         is_value = word.startswith("--") or (before.startswith("--") and before not in switches)
         if word.lower().endswith(".toml") and not is_value:
@@ -83,7 +83,7 @@ def _parser(argv: Sequence[str]) -> _Parser:
         for name, one in declared_in(group).items():
             text = one.described.replace("%", "%%")
             text += "" if one.default is None else f" Default: {one.default}."
-            if one.hint is not bool:
+            if not one.is_switch:
                 section.add_argument(flag(name), nargs="+", metavar="X", help=text, **common)
                 continue
             section.add_argument(

@@ -95,7 +95,7 @@ def _merge(kept: dict[str, float], link: Link, names: Mapping[Any, str], source:
         meaning, allowed = LINK_PROPERTIES[name]
         try:
             value = float(given)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             value = math.nan
         if not allowed(value):
             raise _error(source, link, f"{name} is {given!r}, but must be {meaning}")

@@ -43,7 +43,7 @@ class Table:
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.source}, line {row.line}: {problem}")
 
-    def under_header(self, is_header: Callable[[list[str]], bool]) -> "Table | None":
+    def under_header(self, is_header: Callable[[list[str]], bool]) -> Table | None:
         """The rows below the header, which may follow a title or be a comment; None if none."""
         for place, row in enumerate(self.rows[:50]):
             if is_header(row.cells):
@@ -54,7 +54,7 @@ class Table:
                 return self.from_row(0, row.cells)
         return None
 
-    def from_row(self, start: int, header: list[str]) -> "Table":
+    def from_row(self, start: int, header: list[str]) -> Table:
         """The rows from `start` on. A row of units joins the header, and a repeated one goes."""
         rows = [row for row in self.rows[start:] if row.cells != header]
         notes = list(self.notes)

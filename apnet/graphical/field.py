@@ -54,7 +54,7 @@ class PairwiseMRF:
     def problems(self) -> int:
         return self.batch[0] if self.batch else 1
 
-    def with_prior(self, log_prior: ArrayLike) -> "PairwiseMRF":
+    def with_prior(self, log_prior: ArrayLike) -> PairwiseMRF:
         """This field times an outside estimate: ([B,] N, A) log-probabilities."""
         prior = logs("log_prior", log_prior)
         if prior.ndim > 3 or prior.shape[-2:] != self.unary.shape[1:]:

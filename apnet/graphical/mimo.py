@@ -99,7 +99,7 @@ class LinearModel:
         """The most likely vector, by enumeration."""
         return self._points(_join([exact_map(piece.field()) for piece in self._pieces()]))
 
-    def _pieces(self) -> Iterator["LinearModel"]:
+    def _pieces(self) -> Iterator[LinearModel]:
         """The batch in parts, since its fields are far larger than its channels."""
         if self._matched.ndim == 1:
             yield self
@@ -147,7 +147,7 @@ def _diagonal(matrices: NDArray[Any]) -> Floats:
 
 def _checked(*given: ArrayLike) -> list[NDArray[Any]]:
     names = "channel", "received", "noise_variance", "alphabet"
-    h, y, noise, alphabet = arrays = list(map(numbers, names, given))
+    h, y, noise, alphabet = arrays = list(map(numbers, names, given, strict=True))
     for name, array in zip(names, arrays, strict=True):
         if not np.isfinite(array).all():
             raise InputError(f"{name} holds NaN or an infinity. Give finite numbers.")

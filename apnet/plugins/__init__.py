@@ -47,7 +47,7 @@ class Receiver:
     fuses_evidence: ClassVar[bool] = True  # if not, no fusion rule or codec applies to it
     takes_clusters: ClassVar[bool] = False  # whether it heeds `Observation.interference`
 
-    def run(self, observation: Observation) -> Generator[Evidence | Numbers | Estimate, Any, None]:
+    def run(self, observation: Observation) -> Generator[Evidence | Numbers | Estimate, Any]:
         """One AP's work on a batch. Every AP must yield the same kinds in the same order."""
         raise NotImplementedError
 

@@ -14,7 +14,7 @@ class Moments(NamedTuple):
     cov: Lanes
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], size: int) -> "Moments":
+    def empty(cls, shape: tuple[int, ...], size: int) -> Moments:
         return cls(*(layout.empty(shape, kind(size)) for kind in (layout.vector, layout.hermitian)))
 
 
@@ -23,7 +23,7 @@ class Naturals(NamedTuple):
     lam: Lanes  # precision
 
     @classmethod
-    def zeros(cls, shape: tuple[int, ...], size: int) -> "Naturals":
+    def zeros(cls, shape: tuple[int, ...], size: int) -> Naturals:
         return cls(*(layout.zeros(shape, kind(size)) for kind in (layout.vector, layout.hermitian)))
 
 

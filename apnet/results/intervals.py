@@ -44,7 +44,7 @@ class Mean:
 
     @cached_property
     def value(self) -> float:
-        return float(self.scale(self.tops.sum() / self.bottoms.sum()))
+        return float(self.scale(np.asarray(self.tops.sum() / self.bottoms.sum())))
 
     @cached_property
     def groups(self) -> int:
@@ -66,7 +66,7 @@ class Mean:
             return Interval(self.value)
         return self._around(self.value, self.pulls, self.shares, self.groups, 0.0)
 
-    def minus(self, other: "Mean") -> Interval:
+    def minus(self, other: Mean) -> Interval:
         """What the two share within a group cancels, which makes the interval paired.
 
         Like receivers differ in rare frames only, so it allows for a mishap to either.
@@ -90,7 +90,7 @@ class Mean:
         variance, student = float(pulls @ pulls), _student(groups)
 
         def margin(sign: int) -> float:
-            worst = max(shares @ shares * (sign * deviations).max(), (sign * pulls).max())
+            worst = max(float(shares @ shares * (sign * deviations).max()), (sign * pulls).max())
             extra = max(unseen, worst + (sign * pulls).min())
             widening = extra + student * (np.sqrt(variance + extra**2) - np.sqrt(variance))
             return student * math.sqrt(variance) + self.shift(widening)
@@ -127,7 +127,7 @@ class Rate(Mean):
         trials = rate * (1 - rate) / variance if 0 < rate < 1 else self.groups
         low = betaincinv(trials * rate, trials * (1 - rate) + 1, _TAIL) if rate else 0.0
 
-        extra = max(self.pulls.max(), self.unseen(int(np.count_nonzero(self.tops))))
+        extra = max(float(self.pulls.max()), self.unseen(int(np.count_nonzero(self.tops))))
         if (raised := rate + extra) >= 1:
             return Interval(rate, float(low), 1.0)
         trials = raised * (1 - raised) / (variance + extra**2)

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib import NumpyVersion
 from numpy.typing import NDArray
 
 from apnet.errors import InputError
@@ -22,8 +21,6 @@ INPUTS = ".inputs"  # the folder of the graphs and arrays that were given in Pyt
 TABLES = ("summary", "differences", "iterations", "links", "aps", "users", "distribution")
 
 _TEXT_COLUMNS = ("name", "fusion_used")
-# From 3.1 on, pandas reads every float to its last digit without being asked.
-_EXACT = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
 
 
@@ -139,7 +136,6 @@ class Results:
                 keep_default_na=False,
                 na_values={n: [""] if n in self._text_columns else ["", "nan"] for n in names},
                 low_memory=False,
-                **_EXACT,
             )
         for column in self._text_columns.intersection(table):
             table[column] = table[column].str.removeprefix("'")

@@ -11,7 +11,7 @@ from apnet.settings.kinds import FILE
 MAX_DELAY = 1000
 
 
-def _fails(s: "LinkSettings") -> bool:
+def _fails(s: LinkSettings) -> bool:
     return s.fail_aps is not None or s.fail_links is not None
 
 

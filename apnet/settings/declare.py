@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def setting(default: T, help: str, *, when: Callable[[Any], bool] | None = None) -> T:
+def setting[T](default: T, help: str, *, when: Callable[[Any], bool] | None = None) -> T:
     """A field of a settings group. Its annotation gives the type and the allowed range.
 
     `when` says, given all the settings of a point, whether this one applies to it. One that

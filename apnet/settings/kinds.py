@@ -11,4 +11,4 @@ class Marker(Enum):
 FILE = Marker.FILE
 
 # The name of a file, or "file:variable" for one array in a file that holds several.
-File = Annotated[str | None, FILE]
+type File = Annotated[str | None, FILE]

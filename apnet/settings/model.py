@@ -8,50 +8,50 @@ from annotated_types import Ge, Gt, Le
 from apnet.settings.declare import setting
 from apnet.settings.kinds import File
 
-Decibels = Annotated[float, Ge(-300), Le(300)]
-Degrees = Annotated[float, Ge(0), Le(90)]
-Fraction = Annotated[float, Ge(0), Le(1)]
-Metres = Annotated[float, Ge(0), Le(1e6)]
+type Decibels = Annotated[float, Ge(-300), Le(300)]
+type Degrees = Annotated[float, Ge(0), Le(90)]
+type Fraction = Annotated[float, Ge(0), Le(1)]
+type Metres = Annotated[float, Ge(0), Le(1e6)]
 
 
-def _simulated(s: "ModelSettings") -> bool:
+def _simulated(s: ModelSettings) -> bool:
     return s.capture is None
 
 
-def _powered(s: "ModelSettings") -> bool:
+def _powered(s: ModelSettings) -> bool:
     return _simulated(s) and s.snr_db is None
 
 
-def _laid_out(s: "ModelSettings") -> bool:
+def _laid_out(s: ModelSettings) -> bool:
     return _simulated(s) and s.ap_positions is None
 
 
-def _faded(s: "ModelSettings") -> bool:
+def _faded(s: ModelSettings) -> bool:
     return _simulated(s) and s.channels is None
 
 
-def _modelled(s: "ModelSettings") -> bool:
+def _modelled(s: ModelSettings) -> bool:
     """Whether the gains come from the path-loss model."""
     return _faded(s) and s.gains is None
 
 
-def _shadowed(s: "ModelSettings") -> bool:
+def _shadowed(s: ModelSettings) -> bool:
     return _modelled(s) and s.shadowing_db > 0
 
 
-def _scattered(s: "ModelSettings") -> bool:
+def _scattered(s: ModelSettings) -> bool:
     return _faded(s) and s.correlation == "local-scattering"
 
 
-def _geometric(s: "ModelSettings") -> bool:
+def _geometric(s: ModelSettings) -> bool:
     return _modelled(s) or _scattered(s)
 
 
-def _reads_gains(s: "ModelSettings") -> bool:
+def _reads_gains(s: ModelSettings) -> bool:
     return _simulated(s) and s.gains is not None
 
 
-def _reads_channels(s: "ModelSettings") -> bool:
+def _reads_channels(s: ModelSettings) -> bool:
     return _simulated(s) and s.channels is not None
 
 

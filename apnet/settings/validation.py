@@ -5,7 +5,16 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields
-from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeAliasType,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 import pydantic
@@ -26,11 +35,28 @@ class Declared(NamedTuple):
     group: type
 
     @property
+    def metadata(self) -> list[Any]:
+        """The bounds and markers in its annotation."""
+        return [note for kind in _kinds(self.hint) for note in getattr(kind, "__metadata__", ())]
+
+    @property
+    def is_switch(self) -> bool:
+        return bool in _kinds(self.hint)
+
+    @property
     def described(self) -> str:
         """The help, with the choices if they are a fixed few."""
-        kinds = (self.hint, *get_args(self.hint))
-        choices = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+        literals = [kind for kind in _kinds(self.hint) if get_origin(kind) is Literal]
+        choices = [str(word) for kind in literals for word in get_args(kind)]
         return self.help + (f" One of {', '.join(choices)}." if choices else "")
+
+
+def _kinds(hint: Any) -> list[Any]:
+    """An annotation and all that it is made of. A `type` statement hides those behind its name."""
+    if isinstance(hint, TypeAliasType):
+        return _kinds(hint.__value__)
+    members = get_args(hint)[: 1 if get_origin(hint) is Annotated else None]
+    return [hint, *(kind for member in members for kind in _kinds(member))]
 
 
 def declared_in(group: type) -> dict[str, Declared]:

@@ -36,7 +36,7 @@ from apnet.transport.base import Transport
 from apnet.world.opening import open_world
 from apnet.world.signals import World
 
-FILE_SETTINGS = [n for n, one in DECLARED.items() if FILE in getattr(one.hint, "__metadata__", ())]
+FILE_SETTINGS = [n for n, one in DECLARED.items() if FILE in one.metadata]
 _SIZES = ("aps", "antennas", "users", "pilots", "symbols", "drops", "frames")
 
 Frozen = tuple[tuple[str, Any], ...]

@@ -27,7 +27,7 @@ _SPIN_S = 0.1  # A rank with a core of its own polls for this long before it fir
 _SHORTEST_NAP_S, _LONGEST_NAP_S = 1e-4, 5e-3
 
 
-def connect(launch: Launch) -> "MpiTransport":
+def connect(launch: Launch) -> MpiTransport:
     if MPI.COMM_WORLD.size != launch.size:
         library = " ".join(MPI.Get_library_version().split()[:3]).rstrip(",")
         raise InputError(

@@ -71,7 +71,7 @@ class Stack:
     correlation: Complexes | None  # (A, D, K, M, M)
     drop: Ints  # (F,): each frame's place among the D
 
-    def only(self, aps: Sequence[int]) -> "Stack":
+    def only(self, aps: Sequence[int]) -> Stack:
         """A copy for some of the APs, out of a stack that holds them all."""
         names = ("y_pilot", "y_data", "channels", "correlation")
         parts = {name: getattr(self, name) for name in names}

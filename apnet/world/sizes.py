@@ -1,14 +1,14 @@
 """Sizes that follow from users' files, and must agree with each other and with the settings."""
 
 from collections.abc import Collection
-from typing import Any, get_type_hints
+from dataclasses import replace
+from typing import Any
 
 from annotated_types import Le
 
 from apnet.errors import InputError
 from apnet.settings.model import ModelSettings
-
-_HINTS = get_type_hints(ModelSettings, include_extras=True)
+from apnet.settings.validation import DECLARED
 
 
 class Sizes:
@@ -21,7 +21,7 @@ class Sizes:
 
     def found(self, source: str, **sizes: int) -> None:
         for name, size in sizes.items():
-            limit = next(bound.le for bound in _HINTS[name].__metadata__ if isinstance(bound, Le))
+            limit = next(bound.le for bound in DECLARED[name].metadata if isinstance(bound, Le))
             if size > limit:  # type: ignore[operator]
                 raise InputError(
                     f"{source} has {name} = {size}, and the limit is {limit}. Check its axes."
@@ -43,6 +43,5 @@ class Sizes:
         self._found |= {name: size for name, size in sizes.items() if name not in self._given}
 
     def settled(self) -> ModelSettings:
-        """The model's settings alone, with the sizes that were found."""
-        chosen = {name: getattr(self._settings, name) for name in _HINTS}
-        return ModelSettings(**chosen | self._found)
+        """The settings, with the sizes that were found."""
+        return replace(self._settings, **self._found)

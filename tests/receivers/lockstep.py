@@ -43,7 +43,7 @@ def run(receiver, observations, channels=None):
     """The last channel estimates (L, F, M, K), and the first AP's belief (F, K, T, S)."""
     frames, constellation = len(observations[0].gain), observations[0].constellation
     if isinstance(receiver, Bound):
-        steps = list(map(receiver.run_knowing, observations, channels))
+        steps = list(map(receiver.run_knowing, observations, channels, strict=True))
     else:
         steps = list(map(receiver.run, observations))
     answer = None

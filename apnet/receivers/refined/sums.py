@@ -1,7 +1,7 @@
 """Exact sums over some of a batch's frames."""
 
 from collections.abc import Generator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from apnet.arrays import Bools, Floats
 from apnet.constellation import Constellation
 from apnet.terms import Evidence, Form, Numbers
 
-T = TypeVar("T")
-Sums = Generator[Numbers, Any, T]
+type Sums[T] = Generator[Numbers, Any, T]
 
 
 def add_up(rows: Floats, chosen: Bools) -> Sums[Floats]:

@@ -28,7 +28,8 @@ def read_constellation(field: Field) -> tuple[Constellation, float]:
 def symbol_indices(values: Complexes, points: Complexes, title: str) -> Ints:
     """Which of `points`, as sent, each of `values` is."""
     indices = np.empty(values.shape, np.int64)
-    _nearest(indices.reshape(-1), values.flatten(), points, TOLERANCE * abs(points).max())
+    reach = TOLERANCE * float(abs(points).max())
+    _nearest(indices.reshape(-1), values.flatten(), points, reach)
     if indices.min() < 0:
         raise InputError(
             f"{title} holds {values[indices < 0][0]:.4g}, which is not in the constellation. "
