@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from apnet.algebra import layout
-from apnet.arrays import Floats, Ints
+from apnet.arrays import Complexes, Floats, Ints
 from apnet.backhaul.codecs.base import Codec
 from apnet.backhaul.fusion.base import Fusion
 from apnet.backhaul.fusion.routed import Routed
@@ -54,6 +54,14 @@ class Setup:
         return sorted({*hosted, *collected.tolist()})
 
 
+class Truth(NamedTuple):
+    """Those parts of `Signals` that are saved beside the estimates."""
+
+    channels: dict[int, Complexes] | None
+    symbols: Ints | None
+    scale: Floats
+
+
 class Report(NamedTuple):
     """What one process tells the coordinator of a batch."""
 
@@ -62,6 +70,7 @@ class Report(NamedTuple):
     # The same from every process: the AP whose decisions count, and the best SNR. Both (F, K).
     servers: Ints
     snr: Floats
+    truth: Truth | None  # if the estimates are kept
 
 
 def emulate(
@@ -110,6 +119,7 @@ class _Batch:
         _, self.samples, self.drop_of = np.unique(frames.drop, True, True)
         self.opens_drop = frames.number == 0
         self.meter = Meter(len(frames.drop))
+        self.truth = Truth(signals.channels, signals.symbols, signals.scale)
         start = _starter(setup, signals)
         if isinstance(setup.receiver, Bound) and setup.receiver.needs == "channel":
             self.signals = replace(signals, channels=None)  # What it is told is no estimate.
@@ -145,7 +155,7 @@ class _Batch:
         scores = {ap: scorer.finish(labels, keep) for ap, scorer in self.scorers.items()}
         network = self.setup.network_at(max(self.iterations.values()) - 1)
         snr = self._live_gain(network).max(1)[self.drop_of]
-        return Report(scores, self.meter, self.servers[network], snr)
+        return Report(scores, self.meter, self.servers[network], snr, self.truth if keep else None)
 
     def _node(self, ap: int, start: StartReceiver) -> Node:
         setup, observation = self.setup, self.signals.observations[ap]

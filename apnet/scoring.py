@@ -16,11 +16,12 @@ from apnet.world.signals import Signals
 
 
 class ChannelScore(NamedTuple):
-    """In the user's units."""
+    """In the observations' units, so a user counts by its power as well as its gain."""
 
     error: Floats  # (F, K), squared
     power: Floats  # (F, K), of the true channel
     error_by_iteration: Floats  # (I, F)
+    expected_power: Floats  # (F,), of all its channels under the prior
 
 
 class SymbolScore(NamedTuple):
@@ -36,7 +37,7 @@ class Score(NamedTuple):
     iterations: int
     channel: ChannelScore | None
     symbols: SymbolScore | None
-    channel_estimate: Complexes | None  # (F, M, K), in the user's units
+    channel_estimate: Complexes | None  # (F, M, K)
     decisions: Ints | None  # (F, K, T)
 
 
@@ -60,7 +61,7 @@ class Scorer:
         self.iterations += 1
         if self.signals.channels is not None:
             self.errors.append(np.empty(len(channel), layout.REAL))
-            _channel_errors(channel, self.channel, self.weight, self.error, self.errors[-1])
+            _channel_errors(channel, self.channel, self.error, self.errors[-1])
         if belief is not None and self.sent is not None:
             self.wrong.append(np.empty(len(channel), layout.REAL))
             _count_wrong(belief, self.sent, self.serves, self.wrong[-1])
@@ -72,7 +73,6 @@ class Scorer:
             decisions = layout.unpack(decide(belief), self.frames).astype(np.int64)
         if keep_estimates:
             estimate = self._for_all(layout.unpack(channel, self.frames)).swapaxes(1, 2)
-            estimate = estimate / self.signals.scale[:, None]
         return Score(
             self.iterations,
             self._score_channel() if self.errors else None,
@@ -88,7 +88,6 @@ class Scorer:
         if signals.channels is not None:
             truth = signals.channels[self.ap].swapaxes(1, 2)
             self.channel = layout.pack(self._tracked(truth), estimate.dtype)
-            self.weight = layout.pack(self._tracked(signals.scale**-2))
             self.error = layout.empty(estimate.shape)
         if signals.symbols is not None and self.result.users is not None:
             self.sent = layout.pack(self._tracked(signals.symbols))
@@ -96,10 +95,12 @@ class Scorer:
     def _score_channel(self) -> ChannelScore:
         assert self.signals.channels is not None
         truth = self.signals.channels[self.ap]
-        strength = (truth.real**2 + truth.imag**2).cumsum(1)[:, -1] / self.signals.scale**2
+        strength = (truth.real**2 + truth.imag**2).cumsum(1)[:, -1]
         missed = np.where(self._is_tracked(), 0, strength)  # Their estimate is zero.
         error = self._for_all(layout.unpack(self.error, self.frames)) + missed
-        return ChannelScore(error, strength, self._by_iteration(self.errors) + missed.sum(1))
+        expected = truth.shape[1] * self.signals.observations[self.ap].gain.sum(1)
+        by_iteration = self._by_iteration(self.errors) + missed.sum(1)
+        return ChannelScore(error, strength, by_iteration, expected)
 
     def _score_symbols(self, decisions: Ints, labels: Ints | None) -> SymbolScore:
         assert self.signals.symbols is not None
@@ -145,13 +146,11 @@ class Scorer:
 
 
 @kernel
-def _channel_errors(
-    estimate: Lanes, truth: Lanes, weight: Lanes, error: Lanes, sums: Lanes
-) -> None:
+def _channel_errors(estimate: Lanes, truth: Lanes, error: Lanes, sums: Lanes) -> None:
     for b in range(len(truth)):
         total = load(0.0)
         for k in range(truth.shape[1]):
-            error[b, k] = power(estimate[b, k] - truth[b, k]) * weight[b, k]
+            error[b, k] = power(estimate[b, k] - truth[b, k])
             total += error[b, k]
         sums[b] = total
 

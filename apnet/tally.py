@@ -22,6 +22,9 @@ from apnet.scoring import ChannelScore, SymbolScore
 GROUPS = 1024
 # The edges of the histogram of each user's NMSE in each frame. The outer bins hold all beyond.
 NMSE_EDGES_DB = np.arange(-120, 40.1, 0.25)
+# A frame has diverged if its error is so many times its channels' power. Mistaking one user for
+# another, or turning a channel round, makes it at most 4 times.
+_DIVERGED = 10
 LINK_FIGURES = ("messages", "bits", "lost_messages", "lost_bits", "setup_bits")
 
 
@@ -109,11 +112,15 @@ class _Addition:
 
     def add_channels(self, score: ChannelScore, live: NDArray[np.bool_]) -> None:
         """`live` is (I, L). A dead AP's channels count for nothing."""
-        error, power = (part * live[-1, :, None, None] for part in (score.error, score.power))
+        alive = live[-1, :, None, None]
+        error, power = (np.where(alive, part, 0) for part in (score.error, score.power))
+        expected = _in_order(score.expected_power * live[-1, :, None])
         user_error, user_power = _in_order(error), _in_order(power)
         frame_error, frame_power = user_error.sum(1), user_power.sum(1)
         frame_db, user_db = _decibels(frame_error, frame_power), _decibels(user_error, user_power)
         self.by_group(error=frame_error, power=frame_power, frame_db=frame_db)
+        # A deep fade may leave a sound estimate far above the channel, but not above its prior.
+        self.by_group(diverged=~(frame_error <= _DIVERGED * np.maximum(frame_power, expected)))
         self.by("user", error=user_error, power=user_power)
         self.by("ap", error=error.sum(2).T, power=power.sum(2).T)
         bins = np.searchsorted(NMSE_EDGES_DB[1:-1], user_db[user_power > 0])

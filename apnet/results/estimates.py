@@ -1,15 +1,12 @@
 """estimates/<point>.npz, gathered batch by batch in a journal so that no frame stays in memory."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.draws import Frames
-from apnet.emulation import Report
 from apnet.files.access import reading
 from apnet.point import Point
 from apnet.results.writing import replacing, writable
@@ -33,18 +30,12 @@ class Journal:
             with writable(self.path):
                 os.truncate(self.path, self.before * self.dtype.itemsize)
 
-    def append(self, frames: Frames, reports: Sequence[Report]) -> None:
+    def append(self, arrays: dict[str, NDArray[Any]]) -> None:
         if self.before and not self.path.exists():
             self._reopen()
-        scores = {ap: score for report in reports for ap, score in report.scores.items()}
-        entries = np.zeros(len(frames.drop), self.dtype)
-        entries["drop"], entries["frame"] = frames
-        points = self.world.amplitude * self.world.constellation.points
-        for ap, score in scores.items():
-            entries["channel"][:, ap] = score.channel_estimate
-            if score.decisions is not None:
-                served = reports[0].servers == ap
-                entries["symbols"][served] = points[score.decisions[served]]
+        entries = np.zeros(len(arrays["drop"]), self.dtype)
+        for name in arrays.keys() & set(self.dtype.names or ()):
+            entries[name] = arrays[name]
         with writable(self.path), self.path.open("ab") as file:
             file.write(entries.data)
             file.flush()

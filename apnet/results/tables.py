@@ -65,6 +65,8 @@ def _figures(point: Point, tally: Tally, sampled: Samples) -> Row:
     row = cells({name: sample.interval() for name, sample in sampled.items()})
     wrong = tally.total("wrong")
     row["symbol_errors"] = None if wrong is None else int(wrong)
+    diverged = tally.total("diverged")
+    row["diverged_frames"] = None if diverged is None else int(diverged)
     row |= {"realised_snr_db": snr_db / heard if heard else None, "fusion_used": point.fusion_used}
     return row | _traffic(point, tally) | {"seconds": round(tally.seconds, 4)}
 

@@ -10,6 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from apnet.algebra.layout import LANES
+from apnet.arrays import Ints
 from apnet.backhaul.fusion.routed import Routed
 from apnet.draws import Frames
 from apnet.errors import InputError
@@ -86,7 +87,7 @@ def batch_size(point: Point, transport: Transport) -> int:
         frames *= 4
     # Where a point may stop early, it must do so after the same frames on any number of ranks.
     if point.settings["min_errors"] is None:
-        share = point.world.drops * point.world.frames / _copies(point, transport)
+        share = point.world.drop_lengths.sum() / _copies(point, transport)
         frames *= 4 if transport.crowded else 1
         # The first batch also pays for new memory, so a short run does better with smaller ones.
         frames = min(frames, math.sqrt(frames * share / 8), share + LANES / 2)
@@ -94,10 +95,10 @@ def batch_size(point: Point, transport: Transport) -> int:
     return max(1, round(frames / LANES)) * LANES
 
 
-def batches(done: NDArray[np.int32], frames: int, size: int) -> Iterator[Frames]:
-    """The frames still to do, drop by drop, given how many each drop has had."""
-    ends = np.cumsum(frames - done, dtype=np.int64)
+def batches(done: NDArray[np.int32], lengths: Ints, size: int) -> Iterator[Frames]:
+    """The frames still to do, drop by drop, given how many each drop has had, and has in all."""
+    ends = np.cumsum(lengths - done, dtype=np.int64)
     for first in range(0, ends[-1], size):
         places = np.arange(first, min(first + size, ends[-1]))
         drop = np.searchsorted(ends, places, side="right")
-        yield Frames(drop, frames - (ends[drop] - places))
+        yield Frames(drop, lengths[drop] - (ends[drop] - places))

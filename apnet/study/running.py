@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from apnet.algebra.compiler import Compiling
 from apnet.crew import Crew
 from apnet.errors import InputError
@@ -17,6 +19,7 @@ from apnet.results.estimates import Journal
 from apnet.results.folder import Folder, open_folder
 from apnet.results.record import describe
 from apnet.settings.job import JobSettings
+from apnet.study.keeping import kept_arrays
 from apnet.study.plan import plan
 from apnet.study.progress import Progress
 from apnet.study.resources import batch_size, batches
@@ -59,7 +62,7 @@ def run_study(given: Mapping[str, Any], crew: Crew, progress: Progress) -> Outco
 
 
 def _frames_wanted(point: Point) -> int:
-    return point.world.drops * point.world.frames
+    return int(point.world.drop_lengths.sum())
 
 
 def _has_enough(point: Point, tally: Tally) -> bool:
@@ -67,18 +70,19 @@ def _has_enough(point: Point, tally: Tally) -> bool:
     wanted, errors = point.settings["min_errors"], tally.total("wrong")
     if wanted is None or errors is None or errors < wanted:
         return False
-    return point.world.drops == 1 or (tally.done == point.world.frames).sum() >= _FEWEST_DROPS
+    finished = np.count_nonzero(tally.done == point.world.drop_lengths)
+    return point.world.drops == 1 or finished >= _FEWEST_DROPS
 
 
 def _run_point(number: int, folder: Folder, crew: Crew, progress: Progress) -> None:
     point, tally = folder.points[number], folder.tallies[number]
     journal = Journal(folder.path, number, point, tally) if point.setup.keep_estimates else None
     if tally.frames < _frames_wanted(point) and not _has_enough(point, tally):
-        todo = batches(tally.done, point.world.frames, batch_size(point, crew.transport))
+        todo = batches(tally.done, point.world.drop_lengths, batch_size(point, crew.transport))
         saved = clock = _clock()
         for frames, reports in crew.run(point.setup, point.world, todo):
             if journal:
-                journal.append(frames, reports)
+                journal.append(kept_arrays(point.world, frames, reports))
             before, clock = clock, _clock()
             tally = folder.tallies[number] = tally.add(point.setup, frames, reports, clock - before)
             progress.advance(number, len(frames.drop))

@@ -21,7 +21,7 @@ class Signals:
     channels: dict[int, Complexes] | None  # by AP, (F, M, K), in the observations' units
     symbols: Ints | None  # (F, K, T): indices into the constellation
     gain: Floats  # (F, L, K): mean SNR per antenna at every AP; may be a broadcast view
-    scale: Floats  # (F, K): a channel in the observations' units over the same in the user's
+    scale: Floats  # (F, K): a channel in the observations' units over the same before any power
 
 
 class World(Hashable, Protocol):
@@ -33,7 +33,8 @@ class World(Hashable, Protocol):
     pilots: int
     symbols: int
     drops: int
-    frames: int  # per drop
+    frames: int  # of its longest drop
+    drop_lengths: Ints  # (D,): the frames of each drop
     constellation: Constellation
     amplitude: float  # a symbol in the user's units over the same in the constellation's
     noise_power: float  # per antenna, in the user's units

@@ -49,6 +49,7 @@ class Simulation:
 
         self.aps, self.antennas, self.users = s.aps, s.antennas, s.users
         self.pilots, self.symbols, self.drops, self.frames = s.pilots, s.symbols, s.drops, s.frames
+        self.drop_lengths = np.broadcast_to(np.int64(s.frames), s.drops)
         self.constellation = self._model.constellation
         # Under snr_db each drop has its own power, which goes into the channel's scale.
         self.amplitude = math.sqrt(_watts(s.power_dbm)) if s.snr_db is None else 1.0

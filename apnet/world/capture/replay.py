@@ -43,6 +43,7 @@ class Capture:
         self.correlated = "covariance" in self._fields
         self._prior = self._fields["covariance" if self.correlated else "gain"]
         self.drops, self.frames = (size["F"], 1) if self._prior.varies else (1, size["F"])
+        self.drop_lengths = np.broadcast_to(np.int64(self.frames), self.drops)
         self.knows_channels = "channel" in self._fields
         self.knows_symbols = "symbols" in self._fields
 
