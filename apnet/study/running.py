@@ -70,7 +70,7 @@ def _has_enough(point: Point, tally: Tally) -> bool:
     wanted, errors = point.settings["min_errors"], tally.total("wrong")
     if wanted is None or errors is None or errors < wanted:
         return False
-    finished = np.count_nonzero(tally.done == point.world.drop_lengths)
+    finished = int((tally.done == point.world.drop_lengths).sum())
     return point.world.drops == 1 or finished >= _FEWEST_DROPS
 
 
