@@ -77,6 +77,14 @@ class Results:
     def distribution(self) -> pd.DataFrame:
         return self._table("distribution")
 
+    @cached_property
+    def unfinished(self) -> list[int]:
+        """The numbers of the points that have work left, started or not."""
+        rows = self.summary
+        stopped = rows["symbol_errors"] >= rows["min_errors"]
+        over = rows.index[stopped | (rows["frames_run"] >= rows["drops"] * rows["frames"])]
+        return [number for number in range(len(self.record["points"])) if number not in over]
+
     def difference(self, point: int, reference: int) -> pd.DataFrame:
         """Any point less any other: `value`, `low` and `high` of each figure that both have."""
         rows = [self._row(number).fillna({"bits_per_symbol": 0}) for number in (point, reference)]

@@ -23,6 +23,19 @@ from apnet.tally import LINK_FIGURES, NMSE_EDGES_DB, Tally
 
 Columns = dict[str, Any]  # an array for each, or None where it does not apply
 
+_PER_FRAME = (*LINK_FIGURES, "delivered_messages", "delivered_bits")
+_TRAFFIC_COLUMNS = (
+    *(f"{name}_per_frame" for name in (*_PER_FRAME, "busiest_link_bits", "rounds")),
+    *("decode_time_us", "backhaul_gbps", "split_8_gbps", "split_7_2_gbps", "local_combining_gbps"),
+    *("links", "diameter"),
+)
+# The columns of summary.csv that are no settings.
+RESULT_COLUMNS = (
+    *("point", "frames_run", "bits_per_symbol", "bound", *INTERVAL_COLUMNS),
+    *("symbol_errors", "diverged_frames", "realised_snr_db", "fusion_used"),
+    *(*_TRAFFIC_COLUMNS, "seconds"),
+)
+
 
 class Table(NamedTuple):
     columns: list[str]
