@@ -18,6 +18,7 @@ class Network:
     live: Bools  # (L,)
     lag: int = 0  # the longest delay of a link, in rounds
     sound: bool = True  # whether every message arrives, in the round that it is sent
+    static: bool = True  # whether it stays as it is, with no failure in mid-run
 
     def __post_init__(self) -> None:
         # All APs of a process share it, users' own rules among them.

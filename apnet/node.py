@@ -4,7 +4,7 @@ A node is a generator: it yields a `Round` of packets and is answered with those
 at the end of each iteration it yields a `Result`, for scoring outside.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,16 +67,20 @@ def access_point(
 def forwarder(observation: Observation, port: Port, start: StartReceiver, raw: Raw) -> Node:
     """Pass samples on. The centre runs a receiver for each AP, and adds their terms itself."""
     observations = yield from raw.collect(port, observation)
-    receivers = {ap: start(ap, decoded) for ap, decoded in observations.items()}
+    runs = [start(ap, decoded) for ap, decoded in observations.items()]
+    for requests in run_together(runs, observation.constellation):
+        if isinstance(requests[0], Estimate):
+            yield from map(Result, observations, requests, strict=True)
+
+
+def run_together(runs: list[Steps], constellation: Constellation) -> Iterator[list[Any]]:
+    """Run several APs' receivers in one place, with exact sums. Yields each step's requests."""
     answer = None
-    while any(requests := [_next_request(steps, answer) for steps in receivers.values()]):
+    while any(requests := [_next_request(steps, answer) for steps in runs]):
         if len(set(map(_outline, requests))) > 1:
             raise InputError(OUT_OF_STEP)
-        if isinstance(requests[0], Estimate):
-            yield from map(Result, receivers, requests, strict=True)  # type: ignore[arg-type]
-            answer = None
-        else:
-            answer = _add_here(requests, observation.constellation)
+        yield requests
+        answer = None if isinstance(requests[0], Estimate) else _add_here(requests, constellation)
 
 
 def _next_request(steps: Steps, answer: Any) -> Evidence | Numbers | Estimate | None:

@@ -30,6 +30,7 @@ class Wiring:
     links: Mapping[int, Mapping[int, Link]]  # by source, then target
     header_bits: int
     seed: int
+    reliable: bool = False  # whether every message is repeated until it arrives
 
 
 class Wires:
@@ -48,6 +49,8 @@ class Wires:
     def carry(self, request: Round, iteration: int) -> Packets:
         """The packets that reach the neighbours in this round."""
         self.round += 1
+        if self.wiring.reliable and request.service is Service.BEST_EFFORT:
+            request = request._replace(service=Service.RELIABLE)
         if self.sound:  # Counted later and together, while the code that counts is in the cache.
             when = request.service, iteration, self.round
             self.unbilled += [(target, p.bits, *when) for target, p in request.packets.items()]
@@ -79,6 +82,8 @@ class Wires:
     ) -> Bools | None:
         """Count a packet's messages, and say which of them are lost for good."""
         link, set_up, unlucky = self.links[target], service is Service.SET_UP, None
+        # The meter tells one size for all frames by its type, and narrow integers would overflow.
+        bits = np.asarray(bits, np.int64) if getattr(bits, "ndim", 0) else int(bits)
         size = bits + self.wiring.header_bits
         sent: int | Ints = (bits > 0) * 1
         lost: int | Ints = 0

@@ -31,6 +31,9 @@ class UserReceiver(Receiver):
     def takes_clusters(self) -> bool:  # type: ignore[override]
         return bool(self.plugin.cls.takes_clusters)
 
+    def schedule(self) -> None:
+        return None
+
     def form(self, constellation: Constellation) -> Form | None:
         return Form.RATIOS if self.plugin.cls.fuses_evidence else None
 

@@ -1,6 +1,6 @@
 """What a receiver is."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -9,11 +9,23 @@ from apnet.observation import Observation
 from apnet.terms import Form, Steps
 
 
+class Schedule(NamedTuple):
+    """How often a receiver's run yields an `Estimate`, and how often `Evidence`."""
+
+    iterations: int
+    fusions: int
+
+
 class Receiver:
     """An algorithm. Subclasses are frozen dataclasses, whose fields are the settings they use."""
 
     sums_numbers: ClassVar[bool] = False  # whether it asks for exact sums
     takes_clusters: ClassVar[bool] = False  # whether it heeds `Observation.interference`
+
+    def schedule(self) -> Schedule | None:
+        """None if only running it can tell."""
+        iterations = getattr(self, "iterations", 1)
+        return Schedule(iterations, fusions=iterations)
 
     def form(self, constellation: Constellation) -> Form | None:
         """That of its evidence; None if it asks for no fusion."""

@@ -17,8 +17,6 @@ from apnet.terms import Estimate, Evidence, Form, Steps
 
 @dataclass(frozen=True)
 class PilotOnly(Receiver):
-    iterations: int  # Its evidence never changes, but is fused as often as any other's.
-
     takes_clusters = True
 
     def run(self, observation: Observation) -> Steps:
@@ -31,9 +29,8 @@ class PilotOnly(Receiver):
         _detect(*hear_data(observation), channel, evidence)
         if wanted is Form.RATIOS:
             evidence = ratios_of_natural(evidence, observation.constellation)
-        for _ in range(self.iterations):
-            belief = yield Evidence(evidence, wanted)
-            yield Estimate(channel.mean, belief)
+        belief = yield Evidence(evidence, wanted)
+        yield Estimate(channel.mean, belief)
 
 
 @kernel

@@ -53,9 +53,12 @@ class FusionSettings:
 
     fusion: str = setting(
         "consensus",
-        "consensus, flood, central, routed, pipelined, alpha, none, raw, or module:Class.",
+        "consensus, flood, central, routed, pipelined, alpha, none, raw, or module:Class. Unless it is"
+        " given, a graph with echoes gets pipelined, and a receiver that fuses once gets central.",
     )
-    rounds: Annotated[int, Ge(1), Le(10_000)] = setting(1, "Exchanges in each iteration.")
+    rounds: Annotated[int, Ge(1), Le(10_000)] = setting(
+        1, "Exchanges in each iteration. Unless it is given, enough to cross the graph in time."
+    )
     beta: Annotated[float, Gt(0), Le(1000)] | None = setting(
         None, "How many APs a consensus message may speak for. By default it suits the graph."
     )

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -35,20 +35,42 @@ def wire(graph: nx.Graph, settings: Mapping[str, Any]) -> Wiring:
     return Wiring(links, settings["header_bits"] or 0, settings["seed"])
 
 
-def networks(graph: nx.Graph, wiring: Wiring, settings: Mapping[str, Any]) -> dict[int, Network]:
-    """The network from the start, and from a failure on, by the iterations done by then."""
-    dead, cut = (
-        _failing_aps(graph, settings["fail_aps"]),
-        _failing_links(graph, settings["fail_links"]),
-    )
+class Backhaul(NamedTuple):
+    """A topology with its links, before and after the failures that the settings name."""
+
+    wiring: Wiring
+    intact: Network
+    damaged: Network | None
+
+    def stages(self, fail_at: int | None) -> dict[int, Network]:
+        """The network from the start, and from a failure on, by the iterations done by then."""
+        if self.damaged is None or fail_at is None:
+            return {0: self.intact}
+        if fail_at == 1:
+            return {0: self.damaged}
+        return {0: replace(self.intact, static=False), fail_at - 1: self.damaged}
+
+    def made_reliable(self) -> Backhaul:
+        """The same links, when every message is repeated until it arrives."""
+        if self.intact.sound:
+            return self
+        damaged = self.damaged and replace(self.damaged, lag=0, sound=True)
+        intact = replace(self.intact, lag=0, sound=True)
+        return Backhaul(replace(self.wiring, reliable=True), intact, damaged)
+
+
+def build_backhaul(graph: nx.Graph, settings: Mapping[str, Any]) -> Backhaul:
+    wiring = wire(graph, settings)
+    dead = _failing_aps(graph, settings["fail_aps"])
+    cut = _failing_links(graph, settings["fail_links"])
     links = {link for leaving in wiring.links.values() for link in leaving.values()}
     lag = max((link.delay for link in links), default=0)
-    sound = not (dead or cut or lag or any(link.loss for link in links))
-    stages: dict[int, tuple[nx.Graph, list[int]]] = {0: (graph, [])}
+    sound = not (lag or any(link.loss for link in links))
+    damaged = None
     if dead or cut:
-        damaged = nx.restricted_view(graph, [], [*cut, *graph.edges(dead)])
-        stages[settings["fail_at"] - 1] = damaged, dead
-    return {start: _network(*stage, lag, sound) for start, stage in stages.items()}
+        remains = nx.restricted_view(graph, [], [*cut, *graph.edges(dead)])
+        damaged = _network(remains, dead, lag, sound)
+    return Backhaul(wiring, _network(graph, [], lag, sound), damaged)
 
 
 def _network(graph: nx.Graph, dead: list[int], lag: int, sound: bool) -> Network:

@@ -1,10 +1,9 @@
 """Turns a sweep into points, and finds all bad input before any work starts."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cache
-from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +14,24 @@ from apnet.backhaul.codecs.base import Codec
 from apnet.backhaul.fusion.alone import Alone
 from apnet.backhaul.fusion.consensus import Consensus
 from apnet.backhaul.fusion.flood import Flood
-from apnet.backhaul.links import Wiring
 from apnet.backhaul.samples import Raw
+from apnet.catalogue import look_up
 from apnet.emulation import Setup
 from apnet.errors import InputError
 from apnet.files.arrays import split_reference
 from apnet.files.graphs import in_order_of, read_graph
-from apnet.network import Network
 from apnet.plugins.loading import is_plugin, source_file
 from apnet.point import Point
-from apnet.receivers.base import Bound
+from apnet.receivers.base import Bound, Schedule
 from apnet.settings.backhaul import LinkSettings
 from apnet.settings.kinds import FILE
 from apnet.settings.model import ModelSettings
 from apnet.settings.validation import DECLARED, Sweep, suggest
-from apnet.study.backhaul import networks, wire
+from apnet.study.backhaul import Backhaul, build_backhaul
+from apnet.study.defaults import first_failed_iteration, fuses_once, fusion_defaults
+from apnet.study.rehearsal import rehearse
 from apnet.study.resources import check_request, check_size
-from apnet.study.sweep import build, combinations
+from apnet.study.sweep import Combination, build, combinations
 from apnet.transport.base import Transport
 from apnet.world.opening import open_world
 from apnet.world.signals import World
@@ -43,30 +43,50 @@ Frozen = tuple[tuple[str, Any], ...]
 
 
 def plan(sweep: Sweep, transport: Transport, say: Callable[[str], None]) -> list[Point]:
-    planner, points, misfits = _Planner(sweep, say), [], []
-    all_settings = list(combinations(sweep))
+    planner, misfits = _Planner(sweep, transport, say), []
+    points: dict[tuple[Any, ...], Point] = {}
+    applied: set[str] = set()
     is_sweep = any(len(values) > 1 for values in sweep.values())
-    for settings in all_settings:
+    for combination in _distinct(combinations(sweep)):
+        settings = combination.settings
         world = planner.world(settings)
         if reason := _missing_truth(settings, world):
             misfits.append(reason)
-        elif reason := _misfit(settings, world):
-            if not is_sweep:
-                raise InputError(reason)
-            misfits.append(reason)
         else:
-            points.append(planner.point(settings, world))
-            check_size(points[-1], transport)
+            try:
+                point = planner.settle(combination, world)
+                settings = point.settings
+                points.setdefault(tuple(settings.values()), point)
+            except _Misfit as misfit:
+                if not is_sweep:
+                    raise InputError(*misfit.args) from None
+                misfits.append(str(misfit))
+        applied.update(name for name, value in settings.items() if value is not None)
     if not points:
         raise InputError(misfits[0])
     for reason in dict.fromkeys(misfits):
         say(f"Skipped: {reason}")
-    if any((one["fail_at"] or 0) > (one["iterations"] or inf) for one in all_settings):
-        say("Where fail_at is beyond the last iteration (refined adds one), nothing fails.")
     for name, values in sweep.items():
-        if values != [None] and all(settings[name] is None for settings in all_settings):
+        if values != [None] and name not in applied:
             say(f"{name} applies to none of these points, and is ignored.")
-    return points
+    return list(points.values())
+
+
+class _Misfit(Exception):
+    """The settings of one point do not go together. A sweep goes on without it."""
+
+    def __init__(self, settings: Mapping[str, Any], reason: str) -> None:
+        parts = [f"{kind} {settings[kind]}" for kind in ("fusion", "codec") if settings[kind]]
+        super().__init__(f"{settings['receiver']} does not fit {' and '.join(parts)}: {reason}.")
+
+
+def _distinct(combinations: Iterable[Combination]) -> Iterable[Combination]:
+    """Whether a failure comes in time depends on `iterations`, even for a receiver without any."""
+    first: dict[tuple[Any, ...], Combination] = {}
+    for one in combinations:
+        horizon = one.settings["fail_at"] and one.values["iterations"]
+        first.setdefault((*one.settings.values(), horizon), one)
+    return first.values()
 
 
 def _missing_truth(settings: Mapping[str, Any], world: World) -> str | None:
@@ -95,10 +115,7 @@ def _misfit(settings: Mapping[str, Any], world: World) -> str | None:
             reason = "it tracks every user, and so takes no clusters"
         elif not hasattr(fusion, "clusters"):
             reason = "clusters need --fusion pipelined or routed"
-        elif (settings["fail_at"] or 1) > 1:
-            reason = "clusters are fixed at the start, so failures need --fail-at 1"
-    parts = [f"{kind} {settings[kind]}" for kind in ("fusion", "codec") if settings[kind]]
-    return reason and f"{settings['receiver']} does not fit {' and '.join(parts)}: {reason}."
+    return reason
 
 
 def _group(settings: Mapping[str, Any], group: type, *others: str) -> Frozen:
@@ -108,11 +125,12 @@ def _group(settings: Mapping[str, Any], group: type, *others: str) -> Frozen:
 class _Planner:
     """Points that share a file, a world or a network share the work of making it."""
 
-    def __init__(self, sweep: Sweep, say: Callable[[str], None]) -> None:
-        self.sweep, self.say = sweep, cache(say)
+    def __init__(self, sweep: Sweep, transport: Transport, say: Callable[[str], None]) -> None:
+        self.sweep, self.transport, self.say = sweep, transport, cache(say)
         self.read_topology = cache(self._read_topology)
         self.open_world = cache(self._open_world)
         self.connect = cache(self._connect)
+        self.rehearse = cache(_rehearse)
         self.digest = cache(_digest)
 
     def world(self, settings: dict[str, Any]) -> World:
@@ -125,20 +143,64 @@ class _Planner:
             model |= {name: self.sweep[name][0] for name in _SIZES if name in self.sweep}
         return self.open_world(tuple(model.items()))
 
-    def point(self, settings: dict[str, Any], world: World) -> Point:
+    def settle(self, combination: Combination, world: World) -> Point:
+        """The point, with the defaults that depend on its graph and its receiver's schedule."""
+        settings = combination.settings
+        if reason := _misfit(settings, world):
+            raise _Misfit(settings, reason)
+        draft = self.point(settings, world)
+        check_size(draft, self.transport)  # Before a rehearsal, which takes memory too.
+        own = _group(settings, look_up("receiver", settings["receiver"]), "receiver", "clusters")
+        schedule = draft.setup.receiver.schedule() or self.rehearse(world, own)
+        fail_at = self._failure(combination, schedule)
+        if settings["clusters"] and (fail_at or 1) > 1:
+            raise _Misfit(settings, "clusters are fixed at the start, so failures need --fail-at 1")
+        chosen = {"fail_at": fail_at} if fail_at else {}
+        if settings["codec"] is not None:
+            chosen |= fusion_defaults(
+                settings, combination.fixed, schedule, draft.setup.networks[0]
+            )
+        settings = combination.giving(chosen).settings
+        # An exact sum that is made only once has no later message to make up for a lost one.
+        reliable = fuses_once(schedule, settings) and settings["fusion"] in ("central", "routed")
+        point = self.point(settings, world, fail_at, reliable)
+        check_size(point, self.transport)
+        return point
+
+    def _failure(self, combination: Combination, schedule: Schedule) -> int | None:
+        if (asked := combination.settings["fail_at"]) is None:
+            return None
+        fail_at = first_failed_iteration(schedule, combination.values["iterations"], asked)
+        if fail_at is None:
+            self.say(
+                "Where fail_at is beyond the last iteration (refined adds one), nothing fails."
+            )
+        elif fail_at < asked:
+            self.say("A receiver without iterations meets the failure from the start.")
+        return fail_at
+
+    def point(
+        self,
+        settings: dict[str, Any],
+        world: World,
+        fail_at: int | None = None,
+        reliable: bool = False,
+    ) -> Point:
         settings = settings | {name: getattr(world, name) for name in _SIZES}
-        links = _group(settings, LinkSettings, "seed")
-        names, wiring, stages = self.connect(world, links)
-        if settings["fusion"] == "raw":  # Samples are sent before the first iteration.
-            last = max(done for done in stages if done < (settings["iterations"] or 1))
-            stages = {0: stages[last]}
+        names, backhaul = self.connect(
+            world, _group(settings | {"fail_at": None}, LinkSettings, "seed")
+        )
+        backhaul = backhaul.made_reliable() if reliable else backhaul
         used = settings["fusion"]
+        # Raw samples are sent before the first iteration.
+        stages = backhaul.stages(1 if fail_at and used == "raw" else fail_at)
         fusion = Alone() if used is None else build("fusion", settings)
         if isinstance(fusion, Consensus) and not stages[0].has_cycle:
             used, fusion = "flood", Flood(fusion.rounds)
+            settings = settings | {"beta": None}
         receiver = build("receiver", settings)
         codec = Codec() if settings["codec"] is None else build("codec", settings)
-        setup = Setup(receiver, fusion, codec, stages, wiring, settings["save_estimates"])
+        setup = Setup(receiver, fusion, codec, stages, backhaul.wiring, settings["save_estimates"])
         files = [name for name in FILE_SETTINGS if settings[name] not in (None, *topology.BUILT_IN)]
         inputs = {name: self.digest(settings[name]) for name in files}
         for kind in ("receiver", "fusion", "codec"):  # Edited code must not extend an old study.
@@ -166,7 +228,7 @@ class _Planner:
             raise InputError(f"There is no topology or file {name!r}; {hint}")
         return read_graph(name)
 
-    def _connect(self, world: World, links: Frozen) -> tuple[list[str], Wiring, dict[int, Network]]:
+    def _connect(self, world: World, links: Frozen) -> tuple[list[str], Backhaul]:
         settings = dict(links)
         name = settings["topology"]
         if name is None:
@@ -180,9 +242,15 @@ class _Planner:
             self.say(note)
         if name is not None:
             topology.check(graph, world.aps, name)
-        wiring = wire(graph, settings)
         names = world.ap_names or [str(graph.nodes[ap].get("name", ap)) for ap in range(world.aps)]
-        return list(names), wiring, networks(graph, wiring, settings)
+        return list(names), build_backhaul(graph, settings)
+
+
+def _rehearse(world: World, receiver: Frozen) -> Schedule:
+    settings = dict(receiver)
+    iterations = settings.get("iterations") or 1
+    found = rehearse(build("receiver", settings), world, settings["clusters"])
+    return found or Schedule(iterations, iterations)
 
 
 def _digest(reference: str) -> str:

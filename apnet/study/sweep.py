@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, fields
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import MISSING, dataclass, fields, replace
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,6 +23,30 @@ from apnet.terms import Form
 
 MAX_COMBINATIONS = 100_000
 _RAW_BITS = 8
+
+
+@dataclass(frozen=True)
+class Combination:
+    """One value for every setting."""
+
+    values: dict[str, Any]
+    declared: Mapping[str, Declared]
+    given: set[str]  # the settings that are not at a default
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The values, with None for each setting that does not apply."""
+        return _applicable(dict(self.values), self.declared, self.given)
+
+    @cached_property
+    def fixed(self) -> set[str]:
+        """The settings that the user gave, or that a class of theirs has a default for."""
+        named = {kind: self.settings[kind] or "" for kind in BUILT_IN}
+        classes = [look_up(kind, name) for kind, name in named.items() if is_plugin(name)]
+        return self.given | {f.name for c in classes for f in fields(c) if f.default is not MISSING}
+
+    def giving(self, values: Mapping[str, Any]) -> Combination:
+        return replace(self, values={**self.values, **values}, given={*self.given, *values})
 
 
 def declarations(given: Mapping[str, Any]) -> dict[str, Declared]:
@@ -48,8 +73,8 @@ def check(given: Mapping[str, Any]) -> tuple[Sweep, JobSettings]:
     return sweep, JobSettings(**job)
 
 
-def combinations(sweep: Sweep) -> Iterator[dict[str, Any]]:
-    """Each has every setting, None where it does not apply. The model's settings vary slowest."""
+def combinations(sweep: Sweep) -> Iterator[Combination]:
+    """The model's settings vary slowest."""
     declared = {n: d for n, d in declarations(sweep).items() if d.group is not JobSettings}
     choices = {name: [one.default] for name, one in declared.items()}
     choices |= {"receiver": list(DEFAULT_RECEIVERS)} | sweep
@@ -58,12 +83,8 @@ def combinations(sweep: Sweep) -> Iterator[dict[str, Any]]:
         raise InputError(
             f"The sweep has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}."
         )
-    seen = set()
     for values in itertools.product(*choices.values()):
-        settings = _applicable(dict(zip(choices, values, strict=True)), declared, sweep)
-        if (key := tuple(settings.values())) not in seen:
-            seen.add(key)
-            yield settings
+        yield Combination(dict(zip(choices, values, strict=True)), declared, set(sweep))
 
 
 def build(kind: str, settings: Mapping[str, Any]) -> Any:
@@ -84,7 +105,7 @@ def _shape(name: str) -> str:
 
 
 def _applicable(
-    settings: dict[str, Any], declared: Mapping[str, Declared], given: Sweep
+    settings: dict[str, Any], declared: Mapping[str, Declared], given: Collection[str]
 ) -> dict[str, Any]:
     parts = _settle_parts(settings, given)
     claimed = _settle_plugins(settings, parts, given)
@@ -95,11 +116,12 @@ def _applicable(
     if settings["clusters"] and "fusion" in parts:
         used.add("clusters")  # Kept, so that a rule without clusters is refused.
     linked = "fusion" in parts and settings["fusion"] != "none"
+    settings["fail_links"] = settings["fail_links"] if linked else None
     view = SimpleNamespace(**settings)
 
     def applies(name: str, one: Declared) -> bool:
         if one.group is LinkSettings:
-            wanted = linked or (name in ("fail_aps", "fail_at") and "fusion" in parts)
+            wanted = linked or name in ("fail_aps", "fail_at")
         elif one.group in (ReceiverSettings, FusionSettings) or name not in DECLARED:
             wanted = name in used
         else:
@@ -109,7 +131,7 @@ def _applicable(
     return {name: settings[name] if applies(name, one) else None for name, one in declared.items()}
 
 
-def _settle_plugins(settings: dict[str, Any], parts: list[str], given: Sweep) -> set[str]:
+def _settle_plugins(settings: dict[str, Any], parts: list[str], given: Collection[str]) -> set[str]:
     """Fill in the defaults of users' classes, and name those that stand for apnet's own."""
     own = {kind: {f.name: f for f in fields(look_up(kind, settings[kind]))} for kind in parts}
     claimed = set()
@@ -130,7 +152,7 @@ def _settle_plugins(settings: dict[str, Any], parts: list[str], given: Sweep) ->
     return claimed
 
 
-def _settle_parts(settings: dict[str, Any], given: Sweep) -> list[str]:
+def _settle_parts(settings: dict[str, Any], given: Collection[str]) -> list[str]:
     """Fill in the defaults that depend on other settings, and say which parts are at work."""
     receiver = build("receiver", settings)
     form = receiver.form(Constellation.named(settings["modulation"]))

@@ -13,7 +13,7 @@ import numpy as np
 
 from apnet.algebra import layout
 from apnet.algebra.layout import Lanes
-from apnet.arrays import Floats
+from apnet.arrays import Floats, Ints
 from apnet.backhaul.codecs.base import Codec
 from apnet.backhaul.fusion.base import Fusion, Session
 from apnet.backhaul.fusion.flood import Flooding
@@ -34,7 +34,7 @@ class Consensus(Fusion):
     beta: float | None
 
     def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        session = _KnownCounts if port.network.sound else _TravellingCounts
+        session = _KnownCounts if port.network.sound and port.network.static else _TravellingCounts
         return session(port, codec, constellation, self)
 
 
@@ -51,7 +51,7 @@ def _attenuate(count: Floats, beta: float) -> tuple[Floats, Floats]:
     return gain, gain * count
 
 
-def _scale(counts_heard: Floats, aps: int) -> Floats:
+def _scale(counts_heard: Floats, aps: int | Ints) -> Floats:
     return np.minimum(1, aps / (1 + counts_heard))
 
 
@@ -77,6 +77,7 @@ class _Schedule:
     def __init__(self, network: Network, beta: float) -> None:
         self.relays, self.beta = relays_of(network), beta
         self.counts, self.settled = np.zeros(len(network.links)), False
+        self.reachable = np.bincount(network.centres)[network.centres]  # APs, from each
         self.rounds: list[tuple[Floats, Floats]] = []
 
     def at(self, round_: int, ap: int) -> tuple[Floats, Floats]:
@@ -90,7 +91,7 @@ class _Schedule:
         aps, before = len(self.relays.tables), self.counts
         gains, self.counts = _attenuate(1 + self.relays.pass_on(before), self.beta)
         heard = np.bincount(self.relays.targets, self.counts, aps).astype(float)
-        self.rounds.append((gains, _scale(heard, aps)))
+        self.rounds.append((gains, _scale(heard, self.reachable)))
         self.settled = np.allclose(self.counts, before, rtol=1e-9, atol=0)
 
 
@@ -98,7 +99,7 @@ _schedule = lru_cache(maxsize=4)(_Schedule)
 
 
 class _KnownCounts(_Relaying):
-    """On sound links the counts follow from the graph alone, and cost no bits."""
+    """On sound links that stay as they are, the counts follow from the graph alone, and cost no bits."""
 
     round = -1
 

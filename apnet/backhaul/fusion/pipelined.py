@@ -43,17 +43,21 @@ class _Pipelining(Session):
         for neighbour, _, _, users in trees.links:
             carried[neighbour] = carried[neighbour] | users
         self.selections = {n: trees.select(carried[n]) for n in sorted(carried)}
+        self.levels = trees.levels
         self.lines: dict[int, Line] = {}
         self.heard: Lanes = None  # The sum over the lines.
         return trees.tracked
 
     def add(self, own: Lanes) -> Rounds[Lanes]:
+        rounds = self.rule.rounds
         if self.heard is None:
+            if self.has_spoken:  # New trees start empty, so evidence first climbs to their roots.
+                rounds += self.levels * (1 + self.port.network.lag)
             self.heard, self.has_spoken = layout.zeros(own.shape), True
             for neighbour, (roster, _) in self.selections.items():
                 heard = layout.zeros((roster.rows, *own.shape[1:]))
                 self.lines[neighbour] = self.open_line(roster, Role.PEER, heard)
-        for _ in range(self.rule.rounds):
+        for _ in range(rounds):
             known = self._known(own)
             arrived = yield Round(spoken({n: self._say(n, known) for n in self.lines}))
             self.heard.view(float).fill(0)

@@ -59,6 +59,21 @@ def relays_of(network: Network) -> Relays:
     return Relays(tables, first_link, targets, reverse[back], outward)
 
 
+@lru_cache(maxsize=4)
+def counts_each_ap_once(network: Network) -> bool:
+    """Whether no AP hears of another twice, as on a tree, a grid or a complete graph."""
+    if not network.has_cycle:
+        return True
+    relays, counts = relays_of(network), np.zeros(len(network.links))
+    # Every AP hears of every other, so any count beyond the number of such pairs is an echo.
+    pairs = np.count_nonzero(network.hops > 0)
+    while counts.sum() <= pairs:
+        counts, before = 1 + relays.pass_on(counts), counts
+        if np.array_equal(counts, before):
+            return True
+    return False
+
+
 def _table(network: Network, ap: int) -> Bools:
     neighbours = np.array(network.neighbours[ap], np.int64)
     table = np.asarray(network.hops[neighbours[:, None], neighbours] == 2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from apnet.errors import InputError
 from apnet.observation import Observation
+from apnet.receivers.base import Schedule
 from apnet.receivers.ep import Ep, EpState
 from apnet.receivers.refined.restarts import waves
 from apnet.receivers.refined.search import Search
@@ -25,6 +26,9 @@ class Refined(Ep):
 
     sums_numbers = True
     takes_clusters = False
+
+    def schedule(self) -> Schedule:
+        return Schedule(self.iterations + 1, fusions=self.iterations)
 
     def check_size(self, users: int, correlated_antennas: int) -> None:
         if (unknowns := users * correlated_antennas) > MOST_UNKNOWNS:

@@ -1,0 +1,45 @@
+"""The defaults that depend on a point's graph, and on how often its receiver iterates and fuses."""
+
+from collections.abc import Collection, Mapping
+from math import inf
+from typing import Any
+
+from apnet.backhaul.fusion.relays import counts_each_ap_once
+from apnet.network import Network
+from apnet.receivers.base import Schedule
+
+
+def fuses_once(schedule: Schedule, settings: Mapping[str, Any]) -> bool:
+    """An iterative receiver that is set to one iteration does not count, so that a sweep of
+    `iterations` stays under one rule.
+    """
+    return schedule.fusions == 1 and settings["iterations"] != 1
+
+
+def fusion_defaults(
+    settings: Mapping[str, Any], fixed: Collection[str], schedule: Schedule, topology: Network
+) -> dict[str, Any]:
+    """Those that differ from the declared ones. `fixed` names the settings that the user chose.
+
+    They follow the intact `topology`, so that no failure changes the rule that is on trial.
+    """
+    once, defaults = fuses_once(schedule, settings), dict[str, Any]()
+    if schedule.fusions and (once or not settings["clusters"]):
+        defaults["rounds"] = max(1, -(-topology.diameter // schedule.fusions))
+    if schedule.fusions and "beta" not in fixed and "fusion" not in fixed:
+        if once:
+            defaults["fusion"] = "routed" if settings["clusters"] else "central"
+        elif not settings["clusters"] and not counts_each_ap_once(topology):
+            # Consensus would count some evidence twice, so one more link could do harm.
+            defaults |= {"fusion": "pipelined", "min_snr_db": -inf}
+    return {name: value for name, value in defaults.items() if name not in fixed}
+
+
+def first_failed_iteration(schedule: Schedule, iterations: int, fail_at: int) -> int | None:
+    """None if the failure comes too late. `iterations` is the setting, whether it applies or not.
+
+    A receiver without iterations has no time before the failure, and meets it from the start.
+    """
+    if schedule.iterations == 1:
+        return 1 if fail_at <= iterations else None
+    return fail_at if fail_at <= schedule.iterations else None
