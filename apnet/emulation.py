@@ -41,6 +41,7 @@ class Setup:
     networks: dict[int, Network]  # by the iterations done when each takes over, from 0
     wiring: Wiring
     keep_estimates: bool
+    fusions: int  # that the receiver asks for in a frame
 
     def network_at(self, iteration: int) -> Network:
         last = max(self.networks)  # There is one failure at most.
@@ -159,7 +160,9 @@ class _Batch:
 
     def _node(self, ap: int, start: StartReceiver) -> Node:
         setup, observation = self.setup, self.signals.observations[ap]
-        port = Port(ap, setup.networks[0], self.drop_of, self.samples, self.opens_drop)
+        port = Port(
+            ap, setup.networks[0], self.drop_of, self.samples, self.opens_drop, setup.fusions
+        )
         if isinstance(setup.fusion, Raw):
             return forwarder(observation, port, start, setup.fusion)
         return access_point(observation, port, start, setup.fusion, setup.codec, setup.networks)

@@ -47,13 +47,15 @@ def access_point(
     session = fusion.open(port, codec, constellation)
     users = yield from session.connect(observation.gain)
     steps = start(port.ap, observation if users is None else observation.of_users(users))
-    iteration, answer = 0, None
+    iteration, fusions, answer = 0, 0, None
     while (request := _next_request(steps, answer)) is not None:
         if changes.get(iteration, port.network) is not port.network:
-            session.port = port = port._replace(network=changes[iteration])
+            left = port.fusions_left - fusions
+            session.port = port = port._replace(network=changes[iteration], fusions_left=left)
             yield from session.connect(observation.gain)
         match request:
             case Evidence(_, form):
+                fusions += 1
                 own = codec.represent(request, constellation)
                 total = yield from session.add(own.reshape(-1, *own.shape[2:]))
                 answer = codec.interpret(total.reshape(own.shape), form, constellation)

@@ -33,6 +33,7 @@ class Port(NamedTuple):
     drop_of: Ints  # (F,): the place of each frame's drop among those of the batch
     samples: Ints  # a frame of each of those drops
     opens_drop: Bools  # (F,): the frames that pay for their drop's set-up
+    fusions_left: int  # that the receiver will ask for on this network
 
     @property
     def frames(self) -> int:

@@ -53,11 +53,11 @@ class FusionSettings:
 
     fusion: str = setting(
         "consensus",
-        "consensus, flood, central, routed, pipelined, alpha, none, raw, or module:Class. Unless it is"
-        " given, a graph with echoes gets pipelined, and a receiver that fuses once gets central.",
+        "consensus, flood, central, routed, pipelined, alpha, none, raw, or module:Class. Unless"
+        " given, it is pipelined where consensus would echo, and central for a single fusion.",
     )
     rounds: Annotated[int, Ge(1), Le(10_000)] = setting(
-        1, "Exchanges in each iteration. Unless it is given, enough to cross the graph in time."
+        1, "Exchanges in each iteration. Unless given, enough to cross the graph in time."
     )
     beta: Annotated[float, Gt(0), Le(1000)] | None = setting(
         None, "How many APs a consensus message may speak for. By default it suits the graph."

@@ -26,12 +26,12 @@ def fusion_defaults(
     once, defaults = fuses_once(schedule, settings), dict[str, Any]()
     if schedule.fusions and (once or not settings["clusters"]):
         defaults["rounds"] = max(1, -(-topology.diameter // schedule.fusions))
-    if schedule.fusions and "beta" not in fixed and "fusion" not in fixed:
-        if once:
-            defaults["fusion"] = "routed" if settings["clusters"] else "central"
-        elif not settings["clusters"] and not counts_each_ap_once(topology):
-            # Consensus would count some evidence twice, so one more link could do harm.
-            defaults |= {"fusion": "pipelined", "min_snr_db": -inf}
+    undecided = not (settings["clusters"] or "fusion" in fixed or "beta" in fixed)
+    if once:
+        defaults["fusion"] = "routed" if settings["clusters"] else "central"
+    elif undecided and not counts_each_ap_once(topology):
+        # Where consensus counts some evidence twice, one more link can do harm.
+        defaults |= {"fusion": "pipelined", "min_snr_db": -inf}
     return {name: value for name, value in defaults.items() if name not in fixed}
 
 

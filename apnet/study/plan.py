@@ -148,7 +148,7 @@ class _Planner:
         settings = combination.settings
         if reason := _misfit(settings, world):
             raise _Misfit(settings, reason)
-        draft = self.point(settings, world)
+        draft = self.point(settings, world, Schedule(1, 1), None)
         check_size(draft, self.transport)  # Before a rehearsal, which takes memory too.
         own = _group(settings, look_up("receiver", settings["receiver"]), "receiver", "clusters")
         schedule = draft.setup.receiver.schedule() or self.rehearse(world, own)
@@ -160,10 +160,7 @@ class _Planner:
             chosen |= fusion_defaults(
                 settings, combination.fixed, schedule, draft.setup.networks[0]
             )
-        settings = combination.giving(chosen).settings
-        # An exact sum that is made only once has no later message to make up for a lost one.
-        reliable = fuses_once(schedule, settings) and settings["fusion"] in ("central", "routed")
-        point = self.point(settings, world, fail_at, reliable)
+        point = self.point(combination.giving(chosen).settings, world, schedule, fail_at)
         check_size(point, self.transport)
         return point
 
@@ -180,18 +177,15 @@ class _Planner:
         return fail_at
 
     def point(
-        self,
-        settings: dict[str, Any],
-        world: World,
-        fail_at: int | None = None,
-        reliable: bool = False,
+        self, settings: dict[str, Any], world: World, schedule: Schedule, fail_at: int | None
     ) -> Point:
         settings = settings | {name: getattr(world, name) for name in _SIZES}
         names, backhaul = self.connect(
             world, _group(settings | {"fail_at": None}, LinkSettings, "seed")
         )
-        backhaul = backhaul.made_reliable() if reliable else backhaul
         used = settings["fusion"]
+        if fuses_once(schedule, settings) and used in ("central", "routed"):
+            backhaul = backhaul.made_reliable()  # No later message could make up for a lost one.
         # Raw samples are sent before the first iteration.
         stages = backhaul.stages(1 if fail_at and used == "raw" else fail_at)
         fusion = Alone() if used is None else build("fusion", settings)
@@ -200,7 +194,15 @@ class _Planner:
             settings = settings | {"beta": None}
         receiver = build("receiver", settings)
         codec = Codec() if settings["codec"] is None else build("codec", settings)
-        setup = Setup(receiver, fusion, codec, stages, backhaul.wiring, settings["save_estimates"])
+        setup = Setup(
+            receiver,
+            fusion,
+            codec,
+            stages,
+            backhaul.wiring,
+            settings["save_estimates"],
+            schedule.fusions,
+        )
         files = [name for name in FILE_SETTINGS if settings[name] not in (None, *topology.BUILT_IN)]
         inputs = {name: self.digest(settings[name]) for name in files}
         for kind in ("receiver", "fusion", "codec"):  # Edited code must not extend an old study.

@@ -15,6 +15,7 @@ from apnet.constellation import Constellation
 from apnet.errors import InputError
 from apnet.plugins.adapters import adapt
 from apnet.plugins.loading import is_plugin
+from apnet.results.tables import RESULT_COLUMNS
 from apnet.settings.backhaul import FusionSettings, LinkSettings
 from apnet.settings.job import JobSettings
 from apnet.settings.receiver import DEFAULT_RECEIVERS, ReceiverSettings
@@ -54,7 +55,12 @@ def declarations(given: Mapping[str, Any]) -> dict[str, Declared]:
     declared = dict(DECLARED)
     for kind in BUILT_IN:
         for name in as_list(given.get(kind, [])):
-            declared = declared | declared_in(look_up(kind, _name(name))) | DECLARED
+            own = declared_in(look_up(kind, _name(name)))
+            if taken := sorted(own.keys() & RESULT_COLUMNS):
+                raise InputError(
+                    f"{name} has a setting {taken[0]!r}, as summary.csv has a figure. Rename it."
+                )
+            declared = declared | own | DECLARED
     return declared
 
 

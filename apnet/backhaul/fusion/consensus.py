@@ -99,7 +99,7 @@ _schedule = lru_cache(maxsize=4)(_Schedule)
 
 
 class _KnownCounts(_Relaying):
-    """On sound links that stay as they are, the counts follow from the graph alone, and cost no bits."""
+    """On sound links that never fail, the counts follow from the graph, and cost no bits."""
 
     round = -1
 

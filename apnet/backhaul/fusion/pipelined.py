@@ -51,8 +51,8 @@ class _Pipelining(Session):
     def add(self, own: Lanes) -> Rounds[Lanes]:
         rounds = self.rule.rounds
         if self.heard is None:
-            if self.has_spoken:  # New trees start empty, so evidence first climbs to their roots.
-                rounds += self.levels * (1 + self.port.network.lag)
+            if self.has_spoken:  # New trees start empty, and evidence must still reach the roots.
+                rounds += max(0, self.levels - rounds * self.port.fusions_left)
             self.heard, self.has_spoken = layout.zeros(own.shape), True
             for neighbour, (roster, _) in self.selections.items():
                 heard = layout.zeros((roster.rows, *own.shape[1:]))
