@@ -19,6 +19,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
+from apnet.algebra.halves import HALVES, SINGLES, from_halves, to_halves
 from apnet.algebra.layout import LANES
 from apnet.algebra.loops import Memory
 from apnet.algebra.matrices import Hermitian, Tensor, Vector
@@ -27,10 +28,8 @@ from apnet.algebra.scalars import DOUBLES, FLAGS, Code, Complex, Mask, Real
 _KINDS: dict[str, Any] = {
     kind.__name__.lower(): kind for kind in (Mask, Real, Complex, Vector, Hermitian)
 }
-_SINGLES = ir.VectorType(ir.FloatType(), LANES)
-_HALVES = ir.VectorType(ir.HalfType(), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
-_NARROW = {types.float32: _SINGLES, types.uint16: _HALVES, types.uint8: _BYTES}
+_NARROW = {types.float32: SINGLES, types.uint16: HALVES, types.uint8: _BYTES}
 
 
 class Value(types.Type):  # type: ignore[misc]
@@ -63,8 +62,9 @@ def _element(record: Any, pointer: Any) -> tuple[str, int, Any, Any]:
 def _read(record: Any, pointer: Any) -> Any:
     kind, count, stored, pointer = _element(record, pointer)
     if stored != DOUBLES:
+        narrow = Code.builder.load(pointer, align=1)
         widen = Code.builder.uitofp if stored == _BYTES else Code.builder.fpext
-        return Real(widen(Code.builder.load(pointer, align=1), DOUBLES))
+        return Real(widen(from_halves(narrow) if stored == HALVES else narrow, DOUBLES))
     memory = Memory(pointer)
     if kind == "vector":
         return Vector(count // 2, memory)
@@ -85,10 +85,8 @@ def _write(record: Any, pointer: Any, x: Any) -> None:
     elif stored == _BYTES:
         builder.store(builder.fptoui(x.value, _BYTES), pointer, align=1)
     else:
-        single = builder.fptrunc(x.value, _SINGLES)
-        if stored == _HALVES:
-            single = builder.fptrunc(single, _HALVES)
-        builder.store(single, pointer, align=1)
+        single = builder.fptrunc(x.value, SINGLES)
+        builder.store(to_halves(single) if stored == HALVES else single, pointer, align=1)
 
 
 def _spread(context: Any, type_: Any, number: Any) -> Real:
