@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from apnet.constellation import Constellation
 from apnet.observation import Observation
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.terms import Form, Steps
 
 
@@ -33,6 +34,17 @@ class Receiver:
 
     def check_size(self, users: int, correlated_antennas: int) -> None:
         """Raise an InputError if it cannot take so many. Uncorrelated antennas count as one."""
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        """Its memory. This is a guess for NumPy code, which works on a copy of its observation.
+
+        Such code holds its evidence and the total as tables, and a covariance for each user. For a
+        moment it needs more tables, and a few Gram matrices.
+        """
+        table, slots = REAL * len(size.constellation) * size.sent, size.pilots + size.symbols
+        held = size.observation + 2 * table + size.users * (size.gaussian + COMPLEX * slots)
+        scratch = 3 * table + 2 * COMPLEX * size.users**2
+        return Footprint(size.frames * held, size.frames * scratch)
 
     def run(self, observation: Observation) -> Steps:
         """One AP's work on a batch. Every AP must make the same requests in the same order."""

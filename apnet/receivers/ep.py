@@ -34,6 +34,7 @@ from apnet.algebra.scalars import Complex, Real
 from apnet.arrays import Complexes, Floats, Ints
 from apnet.constellation import Constellation
 from apnet.observation import Observation
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.receivers.gaussians import Naturals, convert
 from apnet.receivers.interference import add_up, cancel_others, update_signal
 from apnet.receivers.passing import Messages, Passing, State, prefetch_next_block
@@ -86,6 +87,12 @@ class Ep(Passing):
 
     def form(self, constellation: Constellation) -> Form:
         return Form.NATURAL if constellation.constant_modulus else Form.RATIOS
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        held, scratch, _ = super().footprint(size)
+        further_rings = len(_rings(size.constellation).powers) - 1
+        work = layout.LANES * (REAL + COMPLEX) * further_rings
+        return Footprint(held + size.sent * (size.lanes * size.gaussian + work), scratch)
 
 
 @kernel

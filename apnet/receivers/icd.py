@@ -10,6 +10,7 @@ from apnet.constellation import Constellation
 from apnet.observation import Observation
 from apnet.receivers.base import Bound, Receiver
 from apnet.receivers.detector import Detector, with_errors
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.receivers.interference import hear_data
 from apnet.receivers.pilots import estimate_from_pilots, hear_pilots
 from apnet.receivers.refit import Refitter
@@ -22,6 +23,15 @@ class Icd(Receiver):
     iterations: int
     damping: float
     refit_every: int
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        refitter = size.pilots * (COMPLEX * size.users + size.vector + REAL)
+        held = _detection_bytes(size) + size.hermitian * size.users + refitter
+        scratch = size.pilot_stage + size.pilots * (COMPLEX * size.users + size.vector)
+        if self.iterations > self.refit_every:  # The Gram matrix, and four of the joint system.
+            joint = COMPLEX * size.users**2 * (1 + 4 * size.span**2)
+            scratch = max(scratch, joint, _detection_bytes(size))
+        return Footprint(size.lanes * held + size.frames * size.correlation, size.lanes * scratch)
 
     def run(self, observation: Observation) -> Steps:
         y, noise = hear_data(observation)
@@ -49,10 +59,18 @@ class KnownChannel(Bound):
 
     needs = "channel"
 
+    def footprint(self, size: Dimensions) -> Footprint:
+        return Footprint(size.lanes * _detection_bytes(size))
+
     def run_knowing(self, observation: Observation, known: Complexes) -> Steps:
         y, noise = hear_data(observation)
         detector = Detector(y, layout.pack(known.swapaxes(1, 2), y.dtype), noise)
         yield from _detect(detector, observation.constellation, self.iterations, self.damping)
+
+
+def _detection_bytes(size: Dimensions) -> float:
+    """For a frame: the samples, and for each symbol two messages, its moments and its naturals."""
+    return size.vector * size.symbols + size.sent * (3 * (COMPLEX + REAL) + REAL * size.naturals)
 
 
 def _detect(

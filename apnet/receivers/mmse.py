@@ -17,6 +17,7 @@ from apnet.constellation import Constellation
 from apnet.observation import Observation
 from apnet.receivers.base import Receiver
 from apnet.receivers.detector import with_errors
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.receivers.interference import hear_data
 from apnet.receivers.linear import solve_linear
 from apnet.receivers.pilots import estimate_from_pilots, hear_pilots
@@ -32,6 +33,14 @@ class Mmse(Receiver):
 
     def form(self, constellation: Constellation) -> None:
         return None
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        terms = size.users**2 + 2 * size.sent
+        held = size.vector * size.symbols + size.hermitian * size.users + 2 * REAL * terms
+        # The total, in lanes too; the Gram matrix and its root; the means and their naturals.
+        solving = 2 * REAL * terms + 2 * COMPLEX * size.users**2 + (COMPLEX + 3 * REAL) * size.sent
+        scratch = max(size.pilot_stage + 2 * size.vector * size.pilots, solving)
+        return Footprint(size.lanes * held, size.lanes * scratch, size.frames * terms)
 
     def run(self, observation: Observation) -> Steps:
         frames, antennas, slots = observation.y_data.shape

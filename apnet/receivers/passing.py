@@ -13,6 +13,7 @@ from apnet.algebra.layout import Lanes
 from apnet.algebra.streaming import prefetch
 from apnet.observation import Observation
 from apnet.receivers.base import Receiver
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.receivers.gaussians import Moments, Naturals
 from apnet.receivers.interference import Mixture, start_mixture
 from apnet.receivers.pilots import Pilots, hear_pilots, start_channels
@@ -70,6 +71,12 @@ class Passing(Receiver):
 
     state: ClassVar[type[State]]
     takes_clusters = True
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        mixture = size.gaussian * size.sent + (size.vector + size.gaussian) * size.symbols
+        held = size.pilot_stage - size.vector * size.users + mixture
+        work = layout.LANES * (REAL + COMPLEX) * size.sent
+        return Footprint(size.lanes * held + work, size.lanes * 2 * size.vector * size.pilots)
 
     def run(self, observation: Observation) -> Steps:
         return self.run_for(observation, Form.NATURAL)

@@ -8,6 +8,7 @@ from apnet.algebra.functions import dot, inverse, load, outer, split
 from apnet.algebra.layout import Lanes
 from apnet.observation import Observation
 from apnet.receivers.base import Receiver
+from apnet.receivers.footprint import Dimensions, Footprint
 from apnet.receivers.gaussians import Moments
 from apnet.receivers.interference import hear_data
 from apnet.receivers.pilots import estimate_from_pilots, hear_pilots
@@ -18,6 +19,12 @@ from apnet.terms import Estimate, Evidence, Form, Steps
 @dataclass(frozen=True)
 class PilotOnly(Receiver):
     takes_clusters = True
+
+    def footprint(self, size: Dimensions) -> Footprint:
+        samples = 2 * size.vector * max(size.pilots, size.symbols)
+        return Footprint(
+            size.lanes * size.hermitian * size.users, size.lanes * (size.pilot_stage + samples)
+        )
 
     def run(self, observation: Observation) -> Steps:
         return self.run_for(observation, Form.NATURAL)

@@ -1,12 +1,10 @@
-"""How much memory a point takes, and so how many frames move together."""
+"""How many frames move together, and whether they fit into the host's memory."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from apnet.algebra.layout import LANES
@@ -14,17 +12,21 @@ from apnet.arrays import Ints
 from apnet.backhaul.fusion.routed import Routed
 from apnet.draws import Frames
 from apnet.errors import InputError
+from apnet.host import usable_memory
 from apnet.point import Point
 from apnet.settings.model import ModelSettings
+from apnet.study.link_memory import users_tracked
+from apnet.study.peak import copies, host_bytes, one_frame_bytes, scored_pair_bytes
 from apnet.transport.base import Transport
 
 MAX_APS = 10_000
 MAX_DROPS = 10**7
-_PROCESS_BYTES = 200e6  # Python, NumPy and Numba
-_BATCH_BYTES = 1e9
+_BATCH_BYTES = 1.2e9  # A batch grows until one process would take this much.
+_SHARE_OF_MEMORY = 2 / 3  # It leaves room for the estimate's error.
 # Symbols that an AP works on between two rounds: enough to dwarf the cost of calling the kernels.
 _SYMBOLS_IN_BATCH = 40_000
 _MOST_FRAMES = 4096
+_SMALLER = "Use fewer APs, users, antennas, pilots, symbols or ranks a host, or --clusters."
 
 
 def check_request(settings: ModelSettings) -> None:
@@ -33,66 +35,56 @@ def check_request(settings: ModelSettings) -> None:
         raise InputError(f"{settings.aps:,} APs are more than the limit of {MAX_APS:,}.")
     if settings.drops > MAX_DROPS:
         raise InputError(f"{settings.drops:,} drops are more than the limit of {MAX_DROPS:,}.")
-    _check_memory(LANES * 32 * settings.aps * settings.users)  # Rank 0 scores every pair.
+    frames = min(LANES, settings.drops * settings.frames)
+    pairs = frames * settings.aps * settings.users
+    _check_memory(pairs * scored_pair_bytes(settings.antennas), "more than", _SMALLER)
 
 
 def check_size(point: Point, transport: Transport) -> None:
-    """This host's share of the smallest batch must fit, in every copy of the network."""
+    """Refuse a point that would not fit into this host's memory."""
     world = point.world
     point.setup.receiver.check_size(world.users, world.antennas if world.correlated else 1)
-    share = _copies(point, transport) * transport.local / transport.size
-    _check_memory(LANES * bytes_per_frame(point) * share + transport.local * _PROCESS_BYTES)
+    if isinstance(point.setup.fusion, Routed):  # Its estimate draws a frame, to grow the trees.
+        frame = one_frame_bytes(world.aps, world.users, world.pilots, world.symbols)
+        _check_memory(frame, "more than", _SMALLER)
+    _check_memory(host_bytes(point, transport, LANES), "about", _SMALLER)
+    advice = "Leave out min_errors, whose batches cannot shrink to suit the host."
+    _check_memory(peak_bytes(point, transport), "about", advice)
 
 
-def _copies(point: Point, transport: Transport) -> int:
-    return -(-transport.size // point.world.aps)
-
-
-def _check_memory(needed: float) -> None:
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # A container may be allowed less.
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
-    if needed > memory:
+def _check_memory(needed: float, roughly: str, advice: str) -> None:
+    if needed > (memory := usable_memory()):
         raise InputError(
-            f"This needs about {needed / 1e9:,.1f} GB of memory, and there is {memory / 1e9:.1f} "
-            "GB. Use fewer APs, users, antennas, symbols or ranks a host, or --clusters."
+            f"This needs {roughly} {needed / 1e9:,.1f} GB of memory, and there is "
+            f"{memory / 1e9:.1f} GB. {advice}"
         )
 
 
-def bytes_per_frame(point: Point) -> int:
-    """An upper estimate, over all APs."""
-    world, network = point.world, point.setup.networks[0]
-    gaussian = 8 * world.antennas * (world.antennas + 2)
-    ratios = 8 * max(3, len(world.constellation) - 1)
-    links = len(network.links) / world.aps
-    symbol = 2 * gaussian + ratios * (3 + 2 * links + network.lag * links)
-    user = 100 + 64 * world.antennas + 3 * gaussian * world.correlated
-    tracked = _users_tracked(point) * (world.symbols * symbol + 6 * gaussian)
-    return int(world.aps * (tracked + world.users * user))
-
-
-def _users_tracked(point: Point) -> int:
-    world, fusion = point.world, point.setup.fusion
-    if not isinstance(fusion, Routed) or not fusion.clusters:
-        return world.users
-    middle = int(point.setup.networks[0].centres[0])
-    gain = world.deal(Frames.first_of(np.zeros(1, np.int64)), [middle])().observations[middle].gain
-    heard = int((gain >= 10 ** (fusion.min_snr_db / 10)).sum())
-    return min(world.users, 2 * heard + 1)
+def peak_bytes(point: Point, transport: Transport) -> float:
+    """The estimated peak of all ranks on this host, as the point will be batched."""
+    return host_bytes(point, transport, batch_size(point, transport))
 
 
 def batch_size(point: Point, transport: Transport) -> int:
-    frames = _SYMBOLS_IN_BATCH / (_users_tracked(point) * point.world.symbols)
+    frames = _SYMBOLS_IN_BATCH / (users_tracked(point, point.world.drops) * point.world.symbols)
     if type(point.setup.fusion) is Routed:  # It makes many small messages.
         frames *= 4
-    # Where a point may stop early, it must do so after the same frames on any number of ranks.
+    limits = [(Transport(), _BATCH_BYTES)]
+    # Where a point may stop early, it must do so after the same frames on any ranks and host.
     if point.settings["min_errors"] is None:
-        share = point.world.drop_lengths.sum() / _copies(point, transport)
+        share = point.world.drop_lengths.sum() / copies(point, transport)
         frames *= 4 if transport.crowded else 1
         # The first batch also pays for new memory, so a short run does better with smaller ones.
         frames = min(frames, math.sqrt(frames * share / 8), share + LANES / 2)
-    frames = min(frames, _MOST_FRAMES, _BATCH_BYTES / bytes_per_frame(point))
-    return max(1, round(frames / LANES)) * LANES
+        limits.append((transport, _SHARE_OF_MEMORY * usable_memory()))
+
+    def too_large(size: int) -> bool:
+        return any(host_bytes(point, ranks, size) > limit for ranks, limit in limits)
+
+    size = max(1, round(min(frames, _MOST_FRAMES) / LANES)) * LANES
+    if too_large(size):
+        size = max(1, bisect_right(range(LANES, size, LANES), False, key=too_large)) * LANES
+    return size
 
 
 def batches(done: NDArray[np.int32], lengths: Ints, size: int) -> Iterator[Frames]:

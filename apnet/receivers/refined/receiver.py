@@ -1,14 +1,16 @@
 """`ep`, and then: test each frame's answer, restart the failures, swap users, fit jointly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from apnet.algebra.layout import LANES
 from apnet.errors import InputError
 from apnet.observation import Observation
 from apnet.receivers.base import Schedule
 from apnet.receivers.ep import Ep, EpState
-from apnet.receivers.refined.restarts import waves
+from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.receivers.refined.restarts import wave_size, waves
 from apnet.receivers.refined.search import Search
 from apnet.receivers.refined.sums import agree
 from apnet.terms import Form, Steps
@@ -38,6 +40,21 @@ class Refined(Ep):
                 " --receiver ep."
             )
 
+    def footprint(self, size: Dimensions) -> Footprint:
+        """At its worst, where every frame is restarted."""
+        wave = min(self.restarts, wave_size(size.sent, size.antennas, len(size.constellation)))
+        copies = replace(size, frames=size.frames * max(1, wave))
+        reals = size.naturals if size.constellation.constant_modulus else size.ratios
+        pairs = size.frames * size.users**2 / max(2, min(size.pilots, size.users))
+        # Besides `ep`, a copy has a belief, and its evidence in lanes, in rows, and as last summed.
+        passing = super().footprint(copies).held
+        passing += copies.lanes * REAL * size.sent * (size.ratios + 4 * reals)
+        passing += size.frames * wave * size.observation
+        search = REAL * (2 * pairs + 2 * size.lanes * size.sent * size.ratios)
+        # While swaps are assessed, there is a copy of the pairs, and three of their gains.
+        held = search + max(passing, 5 * REAL * pairs)
+        return Footprint(held, _fit_bytes(copies), max(copies.frames * size.sent * reals, pairs))
+
     def run_for(self, observation: Observation, wanted: Form) -> Steps:
         state = EpState(observation)
         evidence = yield from self.pass_messages(state)
@@ -53,3 +70,10 @@ class Refined(Ep):
             yield from search.swap()
         search.hedge(self.hedge)
         yield search.estimate(cautious)
+
+
+def _fit_bytes(size: Dimensions) -> float:
+    """The samples, symbols and priors, the swaps' gains, and one block's system and its inverse."""
+    slots = size.pilots + size.symbols
+    frame = 3 * size.observation + size.users * (2 * COMPLEX * slots + REAL * size.users)
+    return size.lanes * frame + 2 * LANES * COMPLEX * (size.users * size.span) ** 2

@@ -15,11 +15,15 @@ _WAVE_BYTES = 2**20  # for one frame at one AP
 
 
 def waves(observation: Observation, restarts: int) -> list[range]:
-    """The restarts that run side by side: all, if frames are small, and else as few as two."""
     users, (_, antennas, slots) = observation.gain.shape[1], observation.y_data.shape
-    symbol_bytes = 16 * antennas * (antennas + 2) + 32 * len(observation.constellation)
-    size = max(2, _WAVE_BYTES // (users * slots * symbol_bytes))
+    size = wave_size(users * slots, antennas, len(observation.constellation))
     return [range(restarts)[first : first + size] for first in range(0, restarts, size)]
+
+
+def wave_size(symbols: float, antennas: int, points: int) -> int:
+    """The restarts that may run side by side: many, if frames are small, and as few as two."""
+    symbol_bytes = 16 * antennas * (antennas + 2) + 32 * points
+    return max(2, int(_WAVE_BYTES // (symbols * symbol_bytes)))
 
 
 def run_wave(copies: Observation, chosen: Bools, wave: range, damping: float) -> Sums[Lanes]:
