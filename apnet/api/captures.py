@@ -4,12 +4,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from apnet.api.inputs import Inputs
 from apnet.errors import InputError
 from apnet.files.access import PathLike
-from apnet.files.arrays import write_arrays
+from apnet.files.arrays import check_writable, write_arrays
+from apnet.host import usable_memory
 from apnet.study.plan import plan
 from apnet.study.progress import Progress
 from apnet.study.sweep import check
@@ -20,7 +19,8 @@ from apnet.world.signals import World
 
 def save_capture(path: PathLike, scenario: PathLike | None = None, **settings: Any) -> None:
     """Write the signals that `simulate` would draw, with their truth, to .npz, .mat or .h5."""
-    say = Progress().say
+    file, say = Path(path).expanduser(), Progress().say
+    check_writable(file)
     with tempfile.TemporaryDirectory(prefix="apnet-") as scratch:
         sweep, _ = check(Inputs(Path(scratch), say).settings(scenario, settings))
         world, *others = {point.world for point in plan(sweep, Transport(), say)}
@@ -30,14 +30,14 @@ def save_capture(path: PathLike, scenario: PathLike | None = None, **settings: A
                 " Give one value for each setting of the model."
             )
         _check_size(world)
-        write_arrays(Path(path).expanduser(), capture_arrays(world))
+        write_arrays(file, capture_arrays(world))
 
 
 def _check_size(world: World) -> None:
     priors = world.users * (world.antennas if world.correlated else 1)
     per_antenna = world.pilots + world.symbols + world.users + priors
     size = 16 * world.drops * world.frames * world.aps * world.antennas * per_antenna
-    if size > psutil.virtual_memory().total / 2:
+    if size > usable_memory() / 2:
         raise InputError(
             f"This capture has about {size / 1e9:,.1f} GB, over half of the memory. Use fewer"
             " frames or drops, and another seed for each file."

@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -74,6 +75,7 @@ def open_arrays(path: PathLike) -> Mapping[str, Array]:
             return _Arrays(path, _matlab_variables(file))
         if file.suffix.lower() not in (".mat", ".h5", ".hdf5") and not head.startswith(b"\x89HDF"):
             raise InputError(f"{path} is not a .npz, .npy, .mat or .h5 file. Save it as one.")
+        _require_h5py(path)
         from apnet.files.hdf5 import variables
 
         return _Arrays(path, dict(variables(file, matlab=is_matlab_hdf5)))
@@ -107,13 +109,29 @@ def select(reference: PathLike) -> Array:
     return arrays[name.lstrip("/")]
 
 
-def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
-    """Write a new .npz, .mat or .h5 file, whole or not at all."""
-    file = Path(path)
-    suffix = file.suffix.lower()
+def check_writable(path: PathLike) -> None:
+    """Refuse a format that `write_arrays` cannot write, before the arrays are made."""
+    suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES or suffix == ".npy":
         raise InputError(f"Cannot tell the format of {path}. End its name in .npz, .mat or .h5.")
-    draft = file.with_name(f".{uuid.uuid4().hex}{suffix}")
+    if suffix in (".h5", ".hdf5"):
+        _require_h5py(path)
+
+
+def _require_h5py(path: PathLike) -> None:
+    if not find_spec("h5py"):
+        raise InputError(
+            f"{path} needs h5py, the library for HDF5, which is not installed. Use Python 3.14,"
+            " where it comes with apnet, or install apnet's extra `hdf5`. Or use .npz, or a .mat"
+            " file saved with -v7."
+        )
+
+
+def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
+    """Write a new .npz, .mat or .h5 file, whole or not at all."""
+    check_writable(path)
+    file = Path(path)
+    draft = file.with_name(f".{uuid.uuid4().hex}{file.suffix.lower()}")
     try:
         if file.exists():
             raise FileExistsError

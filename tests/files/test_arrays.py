@@ -1,6 +1,6 @@
 import pickle
+from importlib.util import find_spec
 
-import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -9,7 +9,8 @@ from apnet.errors import InputError
 from apnet.files.arrays import open_arrays, select, write_arrays
 
 SIGNAL = np.random.default_rng(0).normal(size=(5, 3, 4, 2)) @ (1, 1j)
-FORMATS = ["a.npz", "a.mat", "a.h5", "A.NPZ", "A.MAT"]
+HDF5 = pytest.param("a.h5", marks=pytest.mark.skipif(not find_spec("h5py"), reason="needs h5py"))
+FORMATS = ["a.npz", "a.mat", HDF5, "A.NPZ", "A.MAT"]
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -39,6 +40,7 @@ def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("header", [b"MATLAB 7.3 MAT-file", b"MATLAB 7.0 MAT-file"])
 def test_matlab_v73(tmp_path, header):
+    h5py = pytest.importorskip("h5py")
     path = tmp_path / "a.mat"
     with h5py.File(path, "w", userblock_size=512) as store:
         store["run/y"] = np.rec.fromarrays([SIGNAL.real.T, SIGNAL.imag.T], names="real,imag")

@@ -1,7 +1,6 @@
 import itertools
 import tracemalloc
 
-import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -33,7 +32,7 @@ def as_matlab_keeps(array):
 
 
 def save_v73(path, arrays):
-    with h5py.File(path, "w", userblock_size=512) as store:
+    with pytest.importorskip("h5py").File(path, "w", userblock_size=512) as store:
         for name, array in arrays.items():
             stored = np.ascontiguousarray(as_matlab_keeps(array).T)
             if np.iscomplexobj(stored):
@@ -57,7 +56,7 @@ def replay(tmp_path):
         elif form == "mat v7.3":
             save_v73(path, arrays)
         else:
-            with h5py.File(path, "w") as store:
+            with pytest.importorskip("h5py").File(path, "w") as store:
                 store.update(arrays)
         return world_of(capture=str(path), **settings)
 
