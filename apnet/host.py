@@ -37,7 +37,7 @@ def allowed_cores(pid: int = 0) -> set[int]:
 
 def _cgroups(controller: str) -> Iterator[Path]:
     """The folders of this process's cgroups and of all above them, in both versions."""
-    paths = {}
+    paths: dict[str, Path] = {}
     for line in _read(_PROC / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), Path(path))

@@ -12,6 +12,7 @@ import traceback
 import warnings
 from typing import TYPE_CHECKING
 
+from apnet.cli.streams import ignore_closed_pipes
 from apnet.errors import ApError, InputError
 from apnet.transport.launcher import Launch, prepare
 
@@ -23,6 +24,11 @@ BAD_INPUT, FAULT, INTERRUPTED = 2, 1, 130
 
 def main() -> int:
     launch = prepare()
+    if launch.alone or {"-h", "--help"} & set(sys.argv):
+        if launch.rank:
+            return 0
+        launch = Launch()
+    ignore_closed_pipes()
     gc.set_threshold(200_000)  # Little here is cyclic garbage, and looking for it is not free.
     # Rank 0 saves what is done and ends the job; the others wait for that.
     for interruption in (signal.SIGINT, signal.SIGTERM):
@@ -35,7 +41,7 @@ def main() -> int:
 
 
 def _connect(launch: Launch) -> Transport:
-    if launch.size == 1:
+    if launch.alone:
         from apnet.transport.base import Transport
 
         return Transport()

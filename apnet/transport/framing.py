@@ -29,15 +29,15 @@ def frame(letters: list[Letter], last: bool) -> list[Bytes]:
                 large.append(part.view(np.uint8))
             elif part is not None:
                 small += [part.view(np.uint8), _PADDING[: -part.nbytes % 8]]
-    return [np.concatenate([np.array(header, np.int32).view(np.uint8), *small]), *large]
+    return [np.concatenate([np.array(header, np.int64).view(np.uint8), *small]), *large]
 
 
 def unframe(data: Bytes) -> tuple[list[Letter], bool, list[Bytes]]:
     """From the first string: the letters, whether they are the last, and room for the others."""
-    last, count = data[:8].view(np.int32).tolist()
-    start, letters = 8 + 24 * count, []
+    last, count = data[:16].view(np.int64).tolist()
+    start, letters = 16 + 48 * count, []
     large: list[Bytes] = []
-    for source, target, *sizes in data[8:start].view(np.int32).reshape(count, 6).tolist():
+    for source, target, *sizes in data[16:start].view(np.int64).reshape(count, 6).tolist():
         parts: list[Any] = []
         for size, dtype in zip(sizes, (np.uint8, bool, bool, np.float16), strict=True):
             if size >= _LARGE:

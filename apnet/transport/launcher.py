@@ -1,24 +1,21 @@
 """What the launcher has told this process. All of this runs before NumPy and MPI are loaded."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
-# The variables for the number of ranks, this rank, and the ranks on this host, by launcher.
-_VARIABLES = [
-    ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-    ("PMI_SIZE", "PMI_RANK", "MPI_LOCALNRANKS"),
-    ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID", ""),
-]
+from apnet.host import allowed_cores, usable_cores
 
 
 class Launch(NamedTuple):
-    size: int = 1
     rank: int = 0
-    local: int = 1  # the ranks on this host
+    size: int | None = 1  # None if only MPI can tell
+    open_mpi: bool = False  # whether the launcher is Open MPI's
 
     @property
-    def crowded(self) -> bool:
-        return self.local > (os.cpu_count() or 1)
+    def alone(self) -> bool:
+        """Whether rank 0 does all the work, without MPI."""
+        return self.size == 1
 
 
 def prepare() -> Launch:
@@ -27,9 +24,10 @@ def prepare() -> Launch:
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     launch = _launch()
-    if "OMPI_COMM_WORLD_SIZE" in os.environ:  # Its launcher cannot start the bundled MPICH.
+    # Its launchers cannot start the bundled MPICH. With an ABI, mpi4py ignores a named library.
+    if launch.open_mpi and not os.environ.get("MPI4PY_LIBMPI"):
         os.environ.setdefault("MPI4PY_MPIABI", "openmpi")
-    if launch.crowded:
+    if not launch.alone and _looks_crowded(launch):
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
     # With these, 16 ranks fit into the 64 MB of shared memory that a container often has.
     os.environ.setdefault("UCX_TLS", "^posix")
@@ -38,9 +36,39 @@ def prepare() -> Launch:
 
 
 def _launch() -> Launch:
-    for size, rank, local in _VARIABLES:
-        if size in os.environ:
-            ranks = int(os.environ[size])
-            spread = -(-ranks // int(os.environ.get("SLURM_STEP_NUM_NODES", 1)))
-            return Launch(ranks, int(os.environ.get(rank, 0)), int(os.environ.get(local, spread)))
-    return Launch()
+    """One launcher may run inside another's job, so the innermost are asked first."""
+    if size := _number("OMPI_COMM_WORLD_SIZE"):
+        return Launch(_number("OMPI_COMM_WORLD_RANK"), size, open_mpi=True)
+    if "PRTE_LAUNCHED" in os.environ:  # prterun
+        return Launch(_number("PMIX_RANK"), None, open_mpi=True)
+    if "PMI_PORT" in os.environ and "PMI_ID" in os.environ:  # mpirun -pmi-port
+        return Launch(_number("PMI_ID"), None)
+    if size := _number("PMI_SIZE"):
+        launch = Launch(_number("PMI_RANK"), size)
+    elif size := _number("SLURM_STEP_NUM_TASKS"):
+        launch = Launch(_number("SLURM_PROCID"), size)
+    else:
+        return Launch(_number("PMIX_RANK"), None) if "PMIX_RANK" in os.environ else Launch()
+    by_mpirun = "MPI_LOCALNRANKS" in os.environ
+    return launch if by_mpirun or not _is_typed() else launch._replace(size=1)
+
+
+def _number(variable: str) -> int:
+    return int(os.environ.get(variable) or 0)
+
+
+def _is_typed() -> bool:
+    """Whether this is one command in the shell of `srun --pty`, and so not one of srun's tasks."""
+    if "SLURM_PTY_PORT" not in os.environ:
+        return False
+    with suppress(KeyError, OSError):  # Such a shell gives each command its own process group.
+        return os.getpgrp() != os.getpgid(int(os.environ["SLURM_TASK_PID"]))
+    return True
+
+
+def _looks_crowded(launch: Launch) -> bool:
+    """A guess at whether this host's ranks share cores, for before they can ask each other."""
+    spread = (launch.size or 1) / (_number("SLURM_STEP_NUM_NODES") or 1)
+    # The launcher keeps all the cores, even if it binds each rank to one.
+    cores = usable_cores(allowed_cores() | allowed_cores(os.getppid()))
+    return (_number("MPI_LOCALNRANKS") or spread) > cores

@@ -1,4 +1,4 @@
-"""The transport over MPI, and the only importer of mpi4py.
+"""The transport over MPI.
 
 MPI's own waits spin, which starves the working ranks wherever they share cores. So nothing here
 blocks: it polls, and sleeps between polls.
@@ -6,10 +6,11 @@ blocks: it polls, and sleeps between polls.
 
 import os
 import pickle
+import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,49 +18,61 @@ from mpi4py import MPI
 
 from apnet.arrays import Bytes
 from apnet.errors import OUT_OF_STEP, InputError
+from apnet.host import allowed_cores, usable_cores
 from apnet.transport.base import Letter, Transport
 from apnet.transport.framing import frame, unframe
+from apnet.transport.heartbeat import Heartbeat
 from apnet.transport.launcher import Launch
 
-_LETTERS, _PARTS, _BUSINESS, _PULSE = range(4)
-_PULSE_S = 0.25
+_LETTERS, _PARTS, _BUSINESS, _BEATS = range(4)
+_PIECE = 1 << 30  # Many MPI libraries count a message's bytes in 32 bits.
+_LONGEST_ABORT_S = 5
 _SPIN_S = 0.1  # A rank with a core of its own polls for this long before it first sleeps.
 _SHORTEST_NAP_S, _LONGEST_NAP_S = 1e-4, 5e-3
 
 
 def connect(launch: Launch) -> MpiTransport:
-    if MPI.COMM_WORLD.size != launch.size:
+    world = MPI.COMM_WORLD
+    if launch.size is None:  # With the wrong library, each rank would be a world of its own.
+        is_open_mpi = MPI.get_vendor()[0] == "Open MPI"
+        matches = world.size > 1 or (not launch.rank and is_open_mpi == launch.open_mpi)
+    else:
+        matches = world.size == launch.size
+    if not matches:
         library = " ".join(MPI.Get_library_version().split()[:3]).rstrip(",")
         raise InputError(
-            f"The launcher started {launch.size} ranks, but the MPI library ({library}) sees"
-            f" {MPI.COMM_WORLD.size}: they do not match. Use the mpirun that came with the library"
+            f"The launcher started {launch.size or 'its'} ranks, but the MPI library ({library})"
+            f" sees {world.size}: they do not match. Use the mpirun that came with the library"
             " (launch/local does), or name the launcher's library in MPI4PY_LIBMPI."
         )
-    return MpiTransport(MPI.COMM_WORLD, launch)
+    return MpiTransport(world)
 
 
 class MpiTransport(Transport):
-    def __init__(self, comm: MPI.Comm, launch: Launch) -> None:
+    def __init__(self, comm: MPI.Comm) -> None:
         self.comm, self.rank, self.size = comm, comm.rank, comm.size
-        self.local, self.crowded = launch.local, launch.crowded
+        # A launcher may bind each rank to one core, so a host's ranks count their cores together.
+        host = MPI.Get_processor_name()
+        here = [cores for name, cores in comm.allgather((host, allowed_cores())) if name == host]
+        self.local = len(here)
+        self.crowded = self.local > usable_cores(set().union(*here))
         self.unsent: list[MPI.Request] = []
-        self.deadline = float("inf")
-        self.closing = threading.Event()
-        self.pulse = threading.Thread(target=self._keep_pulse, daemon=True)
-        self.pulse.start()
+        self.heartbeat = Heartbeat(comm, _BEATS, self.abort)
 
     def swap(self, mail: dict[int, list[Letter]], last: bool) -> list[Letter]:
         earlier = len(self.unsent)
         for rank, letters in mail.items():
             first, *large = frame(letters, last)
-            self.unsent.append(self.comm.Isend(first, rank, _LETTERS))
-            self.unsent += [self.comm.Isend(part, rank, _PARTS) for part in large]
+            self.unsent += self._post(first, rank, _LETTERS)
+            for part in large:
+                self.unsent += self._post(part, rank, _PARTS)
         arrived, requests = [], []
         for rank in mail:
             letters, their_last, large = unframe(self._collect(rank, _LETTERS))
             if their_last != last:
                 raise InputError(OUT_OF_STEP)
-            requests += [self.comm.Irecv(part, rank, _PARTS) for part in large]
+            for part in large:
+                requests += [self.comm.Irecv(piece, rank, _PARTS) for piece in _pieces(part)]
             arrived += letters
         # A rank that shares a core goes on working, and does not wait for a sleeper to fetch
         # its letters. Those of the round before have been fetched, since they were answered.
@@ -70,28 +83,42 @@ class MpiTransport(Transport):
         return arrived
 
     def send(self, rank: int, message: Any) -> None:
-        self._wait(self.comm.Isend(pickle.dumps(message, 5), rank, _BUSINESS).Test)
+        requests = self._post(np.frombuffer(pickle.dumps(message, 5), np.uint8), rank, _BUSINESS)
+        self._wait(lambda: MPI.Request.Testall(requests))
 
     def receive(self, rank: int) -> Any:
         return pickle.loads(self._collect(rank, _BUSINESS).data)
 
     def watch(self, deadline: float) -> None:
-        self.deadline = deadline
+        self.heartbeat.deadline = deadline
 
     def close(self) -> None:
         self._wait(self.comm.Ibarrier().Test)
-        self.closing.set()
-        self.pulse.join()
+        self.heartbeat.stop()
         if self.comm is MPI.COMM_WORLD:  # Now, so that no rank waits while rank 0 draws.
             MPI.Finalize()
 
     def abort(self, status: int) -> NoReturn:
-        sys.stdout.flush()
+        signal.alarm(_LONGEST_ABORT_S)  # A rank that is cut off may wait for its launcher in vain.
+        with suppress(OSError):
+            sys.stdout.flush()
         time.sleep(0.1)  # The launcher drops output that it has not passed on yet.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The cause is told; MPI would add noise.
-        self.comm.Abort(status)
+        try:
+            self.comm.Abort(status)
+        finally:  # MPICH's returns.
+            os._exit(status)
+
+    def _post(self, data: Bytes, rank: int, tag: int) -> list[MPI.Request]:
+        return [self.comm.Isend(piece, rank, tag) for piece in _pieces(data)]
 
     def _collect(self, rank: int, tag: int) -> Bytes:
+        pieces = [self._next_piece(rank, tag)]
+        while len(pieces[-1]) == _PIECE:
+            pieces.append(self._next_piece(rank, tag))
+        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+
+    def _next_piece(self, rank: int, tag: int) -> Bytes:
         status = MPI.Status()
         self._wait(lambda: self.comm.Iprobe(rank, tag, status))
         data = np.empty(status.Get_count(), np.uint8)
@@ -105,34 +132,7 @@ class MpiTransport(Transport):
             if self.crowded or waited > _SPIN_S:
                 time.sleep(min(max(waited / 16, _SHORTEST_NAP_S), _LONGEST_NAP_S))
 
-    def _keep_pulse(self) -> None:
-        """Tell the next rank that this one lives, however long its work takes; watch the last.
 
-        Silence is counted in beats, not by the clock, so that suspending the whole job is safe.
-        """
-        watched, watcher = (self.rank - 1) % self.size, (self.rank + 1) % self.size
-        beats, heard = np.array([[1], [0]], np.uint8), np.ones(1, np.uint8)
-        silence, sending = 0.0, True
-        unsent: list[MPI.Request] = []
-        while sending or heard[0]:
-            if sending:
-                sending = not self.closing.wait(_PULSE_S)
-                # A stopped watcher takes no more beats, and must not hold up this thread.
-                unsent = [request for request in unsent if not request.Test()]
-                unsent.append(self.comm.Isend(beats[0 if sending else 1], watcher, _PULSE))
-                silence += _PULSE_S
-            else:
-                time.sleep(_LONGEST_NAP_S)
-                silence += _LONGEST_NAP_S
-            while self.comm.Iprobe(watched, _PULSE):
-                self.comm.Recv(heard, watched, _PULSE)
-                silence = 0
-            if silence > self.deadline:
-                print(
-                    f"apnet: rank {watched} has given no sign of life for {self.deadline:g} s."
-                    " Finished results are kept; --deadline sets how long to wait.",
-                    file=sys.stderr,
-                    flush=True,
-                )
-                self.abort(1)
-        MPI.Request.Waitall(unsent)
+def _pieces(data: Bytes) -> list[Bytes]:
+    """Only the last is shorter than `_PIECE`, and it may be empty."""
+    return [data[start : start + _PIECE] for start in range(0, len(data) + 1, _PIECE)]
