@@ -16,6 +16,8 @@ import apnet
 from apnet import export
 from apnet.cli.arguments import parse
 from apnet.errors import InputError
+from apnet.results.tables import RESULT_COLUMNS
+from apnet.settings.validation import DECLARED
 
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "frames": 8, "iterations": 3, "receiver": "vbep"}
 NAMES = ["<script>", "=1+1", "007", "NA"]
@@ -122,6 +124,8 @@ def test_settings_override_the_scenario(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat", ".h5"])
 def test_an_exported_capture_gives_the_simulations_figures(tmp_path, monkeypatch, suffix):
+    if suffix == ".h5":
+        pytest.importorskip("h5py")
     file = tmp_path / f"capture{suffix}"
     flags = ["--aps", 4, "--users", 3, "--pilots", 2, "--frames", 8, "--power-dbm", -10]
     run_export(monkeypatch, "capture", file, *flags)
@@ -157,9 +161,23 @@ def test_tables_reach_matlab(tmp_path, monkeypatch):
 
 def test_a_figure_that_is_not_a_number_leaves_its_column_numeric(tmp_path):
     simulate(out=tmp_path)
-    (tmp_path / "aps.csv").write_text("point,name,nmse_db\n0,nan,nan\n0,b,-1.5\n")
-    aps = apnet.load(tmp_path).aps
-    assert (aps["name"].tolist(), aps.nmse_db.sum()) == (["nan", "b"], -1.5)
+    arrays = dict(np.load(tmp_path / "state/0.npz"))
+    np.savez(tmp_path / "state/0.npz", **arrays | {"all.rounds": np.nan})
+    assert np.isnan(apnet.load(tmp_path).summary.rounds_per_frame).all()
+
+
+def test_the_summary_has_the_settings_and_the_result_columns(tmp_path):
+    summary = simulate(out=tmp_path).summary
+    assert [name for name in summary if name not in DECLARED] == list(RESULT_COLUMNS)
+    assert list(pd.read_csv(tmp_path / "summary.csv")) == list(summary)
+
+
+def test_arrays_are_known_again_though_their_archive_was_written_otherwise(tmp_path, monkeypatch):
+    settings = {"gains": np.full((4, 3), 1e-10), "gains_axes": "LK", "out": tmp_path}
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", np.savez_compressed)
+        simulate(**settings)
+    assert simulate(**settings, frames=16).summary.frames_run.tolist() == [16]
 
 
 def test_a_folder_without_a_study_is_refused(tmp_path):

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.graphs import normalise
 from apnet.files.tables import whole
-from apnet.results.reading import INPUTS
+from apnet.results.damage import Damaged, checking
+from apnet.results.record import INPUTS, RECORD
 from apnet.results.writing import replacing, writable
 from apnet.study.plan import FILE_SETTINGS
 
@@ -39,7 +41,7 @@ class Inputs:
 
     def discard_unused(self) -> None:
         """After a refusal, leave the folder as it was."""
-        record = self.folder.with_name("run.json")
+        record = self.folder.with_name(RECORD)
         in_use = record.read_text(encoding="utf-8") if self.added and record.exists() else ""
         for file in self.added:
             if json.dumps(file.name)[1:-1] not in in_use:
@@ -62,6 +64,10 @@ class Inputs:
             return self._keep(name, ".csv", text)
         named = value if isinstance(value, Mapping) else {name: value}
         arrays = {str(key): _numbers(str(key), named[key]) for key in sorted(named, key=str)}
+        # Another Python or NumPy may have written other bytes for the same arrays.
+        for kept in sorted(self.folder.glob(f"{name}-*.npz")):
+            if _holds(kept, arrays):
+                return str(kept)
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)  # type: ignore[arg-type]
         return self._keep(name, ".npz", buffer.getvalue())
@@ -85,13 +91,22 @@ class Inputs:
 
     def _keep(self, stem: str, suffix: str, content: bytes) -> str:
         path = self.folder / f"{stem}-{hashlib.sha256(content).hexdigest()[:10]}{suffix}"
-        if not path.exists():
+        if not path.exists() or path.read_bytes() != content:
             with writable(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 file.write(content)
             self.added.append(path)
         return str(path)
+
+
+def _holds(file: Path, arrays: Mapping[str, NDArray[Any]]) -> bool:
+    with suppress(Damaged), checking(file), file.open("rb") as stream, np.load(stream) as kept:
+        return list(kept) == list(arrays) and all(
+            (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
+            for a, b in zip(kept.values(), arrays.values(), strict=True)
+        )
+    return False
 
 
 def _plain(value: Any) -> Any:

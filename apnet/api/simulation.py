@@ -10,7 +10,8 @@ from apnet.cli.arguments import parse
 from apnet.crew import Crew
 from apnet.errors import InputError
 from apnet.files.access import PathLike
-from apnet.results.reading import INPUTS, Results
+from apnet.results.reading import Results
+from apnet.results.record import INPUTS
 from apnet.settings.validation import as_list
 from apnet.study.progress import Progress
 from apnet.study.running import run_study

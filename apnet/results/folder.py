@@ -1,102 +1,107 @@
-"""A study's folder. The tallies in `state/` are what counts; the tables follow from them."""
+"""A study's folder. The states in `state/` are what counts; the tables follow from them."""
 
-import fcntl
 import itertools
-import json
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from apnet.errors import InputError
-from apnet.files.access import reading
-from apnet.point import Point
 from apnet.results.accuracy import Row
-from apnet.results.record import Record, continuing, with_points
-from apnet.results.tables import tables
-from apnet.results.writing import replacing, writable, write_table
-from apnet.tally import Tally
+from apnet.results.estimates import Journal
+from apnet.results.lock import holding
+from apnet.results.record import RECORD, write_record
+from apnet.results.resuming import Slot, resume
+from apnet.results.state import Description, State, state_file, write_state
+from apnet.results.tables import TABLES, Tables
+from apnet.results.writing import writable, write_table
+from apnet.settings.validation import Sweep
 
-_RECORD = "run.json"
 # The tables are written again after this many times as long as they last took, or a second.
 _TABLE_PAUSE = 50
 
 
 class Folder:
-    def __init__(self, path: Path, points: list[Point]) -> None:
-        self.path, self.points = path, points
-        self.tallies = [self._load(number) for number in range(len(points))]
-        self._saved = list(self.tallies)
+    def __init__(self, path: Path, slots: list[Slot], check_held: Callable[[], None]) -> None:
+        self.path, self.slots, self.check_held = path, slots, check_held
         self._tables_due = 0.0
+
+    def begin(self, number: int, point: Description) -> State:
+        """The state to add to. What other code left stays in the folder until this moment."""
+        slot = self.slots[number]
+        if slot.state and not slot.afresh:
+            return State.of(point, slot.state.tally)
+        self._discard(number)
+        return State.of(point)
 
     def checkpoint(self) -> None:
         """Keep what is done, and now and then bring the tables up to date."""
         if time.monotonic() > self._tables_due:
             self.save()
         else:
-            self._save_tallies()
+            self.save_states()
 
     def save(self) -> list[Row]:
         """Write everything, and return the summary."""
-        self._save_tallies()
+        self.save_states()
         began = time.monotonic()
-        started = [n for n, tally in enumerate(self.tallies) if tally.frames]
-        written = tables({n: (self.points[n], self.tallies[n]) for n in started}) if started else {}
-        for name, (columns, rows) in written.items():
-            write_table(self.path / f"{name}.csv", columns, rows)
+        tables = Tables({n: slot.state for n, slot in enumerate(self.slots) if slot.state})
+        for name in TABLES:
+            file = self.path / f"{name}.csv"
+            if tables.states:
+                write_table(file, *tables[name])
+            else:
+                with writable(file):
+                    file.unlink(missing_ok=True)
         self._tables_due = time.monotonic() + max(1, _TABLE_PAUSE * (time.monotonic() - began))
-        return written["summary"].rows if written else []
+        return tables.summary
 
-    def _state(self, number: int) -> Path:
-        return self.path / "state" / f"{number}.npz"
+    def save_states(self) -> None:
+        self.check_held()
+        for number, slot in enumerate(self.slots):
+            if slot.state and slot.state is not slot.on_disk:
+                write_state(state_file(self.path, number), slot.state)
+                slot.on_disk = slot.state
 
-    def _save_tallies(self) -> None:
-        for number, tally in enumerate(self.tallies):
-            if tally is not self._saved[number]:
-                with replacing(self._state(number)) as file:
-                    np.savez(file, done=tally.done, seconds=tally.seconds, **tally.sums)  # type: ignore[arg-type]
-                self._saved[number] = tally
-
-    def _load(self, number: int) -> Tally:
-        done, file = np.zeros(self.points[number].world.drops, np.int32), self._state(number)
-        if not file.exists():
-            return Tally(done)
-        with reading(file, "a saved point"), np.load(file) as stored:
-            sums = dict(stored)
-            before, seconds = sums.pop("done"), float(sums.pop("seconds"))
-            done[: len(before)] = before
-        return Tally(done, sums, seconds)
+    def _discard(self, number: int) -> None:
+        """The state goes first, so that none ever counts frames whose estimates are gone."""
+        self.check_held()
+        self.slots[number].state = None
+        with writable(self.path):
+            state_file(self.path, number).unlink(missing_ok=True)
+            Journal(self.path, number).discard()
 
 
 @contextmanager
-def open_folder(out: str | None, points: list[Point], record: Record) -> Iterator[Folder]:
+def open_folder(
+    out: str | None,
+    points: Sequence[Description],
+    sweep: Sweep,
+    ranks: int,
+    say: Callable[[str], None],
+) -> Iterator[Folder]:
     """Hold the folder against other jobs. It must be empty, or hold a study that this extends."""
     path = _new_folder() if out is None else Path(out).expanduser()
     with writable(path):
         path.mkdir(parents=True, exist_ok=True)
-        handle = os.open(path, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"Another job is writing to {path}. Wait, or name another --out."
-            ) from None
-        if (path / _RECORD).exists():
-            with reading(path / _RECORD, "the record of a study"):
-                points = continuing(json.loads((path / _RECORD).read_bytes()), points, str(path))
-        elif any(not entry.name.startswith(".") for entry in path.iterdir()):
-            raise InputError(f"{path} holds other files. Name a new or empty folder with --out.")
-        with replacing(path / _RECORD, "w", encoding="utf-8") as file:
-            json.dump(with_points(record, points), file, indent=1)
+        names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
+    if names and RECORD not in names:
+        raise InputError(f"{path} holds other files. Name a new or empty folder with --out.")
+    with holding(path, say) as check_held:
+        if (path / RECORD).exists():
+            slots = resume(path, points, sweep, say)
+        else:
+            slots = [Slot.new(points, place) for place in range(len(points))]
+        folder = Folder(path, slots, check_held)
+        # States of format 1 need its record and tables, so they are rewritten before those are.
+        folder.save_states()
+        with writable(path):
+            for number in (n for n, slot in enumerate(slots) if slot.state is None):
+                state_file(path, number).unlink(missing_ok=True)  # Any such file is damaged.
+        write_record(path, sweep, ranks, [slot.entry for slot in slots])
         with writable(path):
             (path / "state").mkdir(exist_ok=True)
-        yield Folder(path, points)
-    finally:
-        os.close(handle)
+        yield folder
 
 
 def _new_folder() -> Path:

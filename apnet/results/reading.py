@@ -1,24 +1,28 @@
-"""A study's folder, read back as data frames."""
+"""A study's folder, read back as data frames. They are made from its states, not its CSV files."""
 
 import io
 import json
 import re
+import shlex
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from apnet.errors import InputError
-from apnet.files.access import PathLike, reading
+from apnet.files.access import PathLike
 from apnet.files.arrays import write_arrays
-from apnet.results.accuracy import difference, samples, unit
-from apnet.results.record import FORMAT_VERSION, Record
-
-INPUTS = ".inputs"  # the folder of the graphs and arrays that were given in Python
-TABLES = ("summary", "differences", "iterations", "links", "aps", "users", "distribution")
+from apnet.results.accuracy import difference, unit
+from apnet.results.damage import Damaged
+from apnet.results.estimates import Journal
+from apnet.results.record import INPUTS, LIMITS, RECORD, has_grown, read_record, relocated
+from apnet.results.state import State, state_file
+from apnet.results.stored import read_states
+from apnet.results.tables import TABLES, Tables
+from apnet.results.writing import write_rows
 
 _TEXT_COLUMNS = ("name", "fusion_used")
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
@@ -30,24 +34,28 @@ class Results:
     def __init__(self, folder: Path, *, in_memory: bool = False) -> None:
         """`in_memory` reads all files at once, for a folder that is about to go."""
         self.folder = None if in_memory else folder
-        if not (folder / "run.json").is_file():
+        if not (folder / RECORD).is_file():
             raise InputError(f"{folder} holds no study. Name a folder that has a run.json.")
-        # The tables are read together, since a running job may replace them.
-        patterns = ["run.json", *(f"{name}.csv" for name in TABLES)] + ["[se]*/*.npz"] * in_memory
-        with reading(folder, "a study"):
-            files = [file for pattern in patterns for file in folder.glob(pattern)]
-            self._files = {str(file.relative_to(folder)): file.read_bytes() for file in files}
-            self.record: Record = json.loads(self._files["run.json"])
-            if self.record["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{folder} was written by a later apnet. Upgrade to read it.")
-        if "summary.csv" not in self._files:
-            raise InputError(f"{folder} has no results yet. Run the study, or let it go on.")
+        self.record, self._entries = read_record(folder)
+        words = shlex.split(self.record["command"])
+        self.record["command"] = shlex.join(relocated(word, folder) for word in words)
+        stored = read_states(folder, self.record, self._entries)
+        for path in [*(state_file(folder, n) for n in stored.damaged), *stored.cut_tables]:
+            raise Damaged(path)
+        if not stored.states:
+            raise InputError(f"{folder} has no results in state/ yet. Let the study go on.")
+        self._states, self._tables = stored.states, Tables(stored.states)
+        self._estimates = {
+            number: Journal(folder, number).load(state.tally.done)
+            for number, state in stored.states.items()
+            if in_memory and state.description.settings["save_estimates"]
+        }
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each point: its settings, errors with their intervals, and traffic."""
         table = self._table("summary")
-        for name in {name for point in self.record["points"] for name in point["inputs"]}:
+        for name in {name for state in self._states.values() for name in state.description.inputs}:
             table[name] = table[name].str.replace(_KEPT_INPUT, r"\1", regex=True)
         # The copy joins the columns, without which pandas warns whoever adds one.
         return table.set_axis(table["point"].to_numpy()).copy()
@@ -80,27 +88,33 @@ class Results:
     @cached_property
     def unfinished(self) -> list[int]:
         """The numbers of the points that have work left, started or not."""
-        rows = self.summary
-        stopped = rows["symbol_errors"] >= rows["min_errors"]
-        over = rows.index[stopped | (rows["frames_run"] >= rows["drops"] * rows["frames"])]
-        return [number for number in range(len(self.record["points"])) if number not in over]
+
+        def is_over(number: int) -> bool:
+            state, wanted = self._states.get(number), self._entries[number].settings
+            if state is None or not state.finished:
+                return False
+            return not any(has_grown(name, state.description.settings, wanted) for name in LIMITS)
+
+        return [n for n, one in enumerate(self._entries) if not (one.superseded or is_over(n))]
 
     def difference(self, point: int, reference: int) -> pd.DataFrame:
         """Any point less any other: `value`, `low` and `high` of each figure that both have."""
-        rows = [self._row(number).fillna({"bits_per_symbol": 0}) for number in (point, reference)]
-        if unit(rows[0]) != unit(rows[1]):
+        if len({unit(self._state(n).description.settings) for n in (point, reference)}) > 1:
             raise InputError("A point of one drop cannot be paired with a point of several.")
-        pair = [samples(row, self._arrays(f"state/{row['point']}.npz")) for row in rows]
-        columns = ["value", "low", "high"]
-        return pd.DataFrame.from_dict(difference(*pair), "index", float, columns)
+        intervals = difference(self._tables.samples[point], self._tables.samples[reference])
+        return pd.DataFrame.from_dict(intervals, "index", float, ["value", "low", "high"])
 
     def estimates(self, point: int = 0) -> dict[str, NDArray[Any]]:
-        """`channel` (F, L, M, K), `symbols` (F, K, T), and each frame's `drop` and `frame`."""
-        if not self._row(point)["save_estimates"]:
+        """What `save_estimates` kept, with a row for each frame: `drop`, `frame`, `channel`, ..."""
+        state = self._state(point)
+        if not state.description.settings["save_estimates"]:
             raise InputError(f"Point {point} kept no estimates. Run it with save_estimates.")
-        if self.folder and (self.folder / "state" / f"{point}.estimates").exists():
+        if self.folder is None:
+            return {name: array.copy() for name, array in self._estimates[point].items()}
+        journal = Journal(self.folder, int(point))
+        if not state.finished or journal.path.exists():
             raise InputError(f"Point {point} is not finished. Let the study go on, then ask again.")
-        return self._arrays(f"estimates/{point}.npz")
+        return journal.load(state.tally.done)
 
     def save_mat(self, path: PathLike) -> None:
         """Write a new .mat file: a struct of columns for each table, and the record as JSON."""
@@ -113,38 +127,30 @@ class Results:
     def __repr__(self) -> str:
         return f"<apnet results: {len(self.summary)} points in {self.folder or 'memory'}>"
 
-    def _row(self, point: int) -> pd.Series:
-        if point not in self.summary.index:
+    def _state(self, point: int) -> State:
+        if point not in self._states:
             raise InputError(f"There is no point {point!r}. See the summary's column `point`.")
-        return self.summary.loc[point]
-
-    def _open(self, name: str) -> IO[bytes]:
-        if self.folder is None or name in self._files:
-            return io.BytesIO(self._files[name])
-        return (self.folder / name).open("rb")
-
-    def _arrays(self, name: str) -> dict[str, NDArray[Any]]:
-        with reading(name, "a part of a study"), self._open(name) as file:
-            return dict(np.load(file, allow_pickle=False))
+        return self._states[point]
 
     @cached_property
     def _text_columns(self) -> set[str]:
-        """A name such as 007 must not become a number, so the record says which are text."""
-        values = (item for point in self.record["points"] for item in point["settings"].items())
-        words = {name for name, v in values if isinstance(v, str) and v not in ("inf", "-inf")}
+        """A name such as 007 must not become a number, so the settings say which are text."""
+        settings = [point.settings for point in self._entries]
+        words = {name for one in settings for name, value in one.items() if isinstance(value, str)}
         return {*words, *_TEXT_COLUMNS}
 
     def _table(self, name: str) -> pd.DataFrame:
-        with reading(f"{name}.csv", "a table of results"), self._open(f"{name}.csv") as file:
-            names = file.readline().decode().strip().split(",")
-            table = pd.read_csv(
-                file,
-                names=names,
-                dtype=dict.fromkeys(self._text_columns, str),
-                keep_default_na=False,
-                na_values={n: [""] if n in self._text_columns else ["", "nan"] for n in names},
-                low_memory=False,
-            )
+        """By way of CSV, so that it is what the file holds."""
+        names, rows = self._tables[name]
+        text = io.StringIO(newline="")
+        write_rows(text, names, rows)
+        table = pd.read_csv(
+            io.BytesIO(text.getvalue().encode(errors="backslashreplace")),
+            dtype=dict.fromkeys(self._text_columns, str),
+            keep_default_na=False,
+            na_values={n: [""] if n in self._text_columns else ["", "nan"] for n in names},
+            low_memory=False,
+        )
         for column in self._text_columns.intersection(table):
             table[column] = table[column].str.removeprefix("'")
         return table

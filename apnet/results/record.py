@@ -1,94 +1,110 @@
-"""run.json: what a folder's study is, and whether another job goes on with it."""
+"""run.json: what was asked of a study, and which points that makes."""
 
 import json
 import platform
 import shlex
-from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from importlib import metadata
+from math import inf
+from pathlib import Path
 from typing import Any
 
 from apnet.errors import InputError
-from apnet.point import Point
+from apnet.files.access import reading
+from apnet.files.arrays import split_reference
+from apnet.results.state import hashable
+from apnet.results.writing import replacing
 from apnet.settings.validation import Sweep, flag
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+RECORD = "run.json"
+INPUTS = ".inputs"  # the folder of the graphs and arrays that were given in Python
+LIMITS = ("drops", "frames", "min_errors")  # the settings that may grow
 
 _PACKAGES = ("apnet", "numpy", "scipy", "numba", "mpi4py", "networkx")
-_GROWING = ("drops", "frames", "min_errors")
 
 Record = dict[str, Any]
 
 
-def describe(sweep: Sweep, ranks: int) -> Record:
+@dataclass(frozen=True)
+class Entry:
+    """A point as it was last asked for. Its state may lag behind."""
+
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    superseded: bool = False  # The study's command no longer makes it, so it is only kept.
+
+
+def write_record(folder: Path, sweep: Sweep, ranks: int, points: list[Entry]) -> None:
     words = ["mpirun", "-n", str(ranks)] * (ranks > 1) + ["python", "-m", "apnet.run"]
     for name, values in sweep.items():
         words += [flag(name), *map(str, values)]
-    versions = {package.name: package.version for package in _installed()}
-    return {
+    # apnet itself is missing where it runs from a checkout that was never installed.
+    versions = {p.name: p.version for name in _PACKAGES for p in metadata.distributions(name=name)}
+    settings = [{name: _finite(v) for name, v in point.settings.items()} for point in points]
+    names = dict.fromkeys(name for one in settings for name in one)
+    record = {
         "format_version": FORMAT_VERSION,
         "command": shlex.join(words),
         "ranks": ranks,
         "versions": {"python": platform.python_version()} | versions,
+        "settings": {name: _distinct(one.get(name) for one in settings) for name in names},
+        "points": [
+            vars(point) | {"settings": one} for point, one in zip(points, settings, strict=True)
+        ],
     }
+    with replacing(folder / RECORD, "w", encoding="utf-8") as file:
+        json.dump(record, file, indent=1)
 
 
-def _installed() -> list[metadata.Distribution]:
-    """apnet itself is missing where it runs from a checkout that was never installed."""
-    return [found for name in _PACKAGES for found in metadata.distributions(name=name)]
+def _finite(value: Any) -> Any:
+    """JSON has no infinity."""
+    return str(value) if value in (inf, -inf) else value
 
 
-def with_points(record: Record, points: list[Point]) -> Record:
-    """Add each setting's resolved values, and each point's."""
-    entries = [_entry(point) for point in points]
-    columns = {name: [e["settings"].get(name) for e in entries] for name in points[0].settings}
-    settings = {name: [v for v in dict.fromkeys(c) if v is not None] for name, c in columns.items()}
-    resolved = {name: v if len(v) > 1 else next(iter(v), None) for name, v in settings.items()}
-    return record | {"settings": resolved, "points": entries}
+def _distinct(values: Iterable[Any]) -> Any:
+    found = [value for value in dict.fromkeys(values) if value is not None]
+    return found if len(found) > 1 else next(iter(found), None)
 
 
-def _entry(point: Point) -> Record:
-    settings = {name: value for name, value in point.settings.items() if value is not None}
-    # JSON has no infinity.
-    settings = {n: str(v) if v in (float("inf"), -float("inf")) else v for n, v in settings.items()}
-    return {"settings": settings, "inputs": point.inputs}
+def read_record(folder: Path) -> tuple[Record, list[Entry]]:
+    with reading(folder / RECORD, "the record of a study"):
+        record = json.loads((folder / RECORD).read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a later apnet. Upgrade to use it.")
+        # Format 1 leaves out of a point what does not apply to it.
+        empty = dict.fromkeys(record["settings"] if record["format_version"] == 1 else ())
+        points = []
+        for point in record["points"]:
+            settings = {
+                name: float(value) if value in ("inf", "-inf") else value
+                for name, value in hashable(empty | point["settings"]).items()
+            }
+            points.append(Entry(settings, point["inputs"], point.get("superseded", False)))
+        return record, points
 
 
-def continuing(stored: Record, points: list[Point], where: str) -> list[Point]:
-    """The points in the order of the stored study, followed by those that are new to it."""
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{where} was written by a later apnet. Upgrade, or name another --out.")
-    entries = json.loads(json.dumps([_entry(point) for point in points]))  # as they are stored
-    waiting = defaultdict(list)
-    for place, entry in enumerate(entries):
-        waiting[_identity(entry)].append(place)
-    order = []
-    for old in stored["points"]:
-        alike = waiting[_identity(old)]
-        heirs = [place for place in alike if not _conflicts(old, entries[place])]
-        if not heirs:
-            conflicts = min((_conflicts(old, entry) for entry in entries), key=len)
-            cause = conflicts[0] if conflicts else "has more points"
-            raise InputError(
-                f"{where} holds another study: it {cause}. Name another --out; only more frames,"
-                " drops or sweep values extend a study."
-            )
-        order.append(next((place for place in heirs if entries[place] == old), heirs[0]))
-        alike.remove(order[-1])
-    return [points[place] for place in dict.fromkeys([*order, *range(len(points))])]
+def asked(record: Record) -> dict[str, list[str]]:
+    """The settings that the user gave, with their values as the command spells them."""
+    given: dict[str, list[str]] = {}
+    values: list[str] = []
+    for word in shlex.split(record["command"]):
+        if word.startswith("--"):
+            values = given.setdefault(word[2:].replace("-", "_"), [])
+        else:
+            values.append(word)
+    return given
 
 
-def _identity(entry: Record) -> frozenset[tuple[str, Any]]:
-    """What stays the same as a point is extended."""
-    fixed = entry["settings"].items()
-    return frozenset((n, v) for n, v in fixed if n not in _GROWING and not isinstance(v, list))
+def relocated(value: Any, folder: Path) -> Any:
+    """A file in a study's `.inputs` is the one in `folder`, wherever the study lay before."""
+    if not isinstance(value, str) or Path(value).parent.name != INPUTS:
+        return value
+    here = str(folder.expanduser().resolve() / INPUTS / Path(value).name)
+    return here if Path(split_reference(here)[0]).is_file() else value
 
 
-def _conflicts(old: Record, new: Record) -> list[str]:
-    found = []
-    for name in old["settings"] | new["settings"]:
-        was, now = old["settings"].get(name), new["settings"].get(name)
-        grown = name in _GROWING and (now or float("inf")) > (was or float("inf"))
-        if was != now and not grown:
-            found.append(f"has {name} = {was}, not {now}")
-    changed = [name for name, digest in old["inputs"].items() if new["inputs"].get(name) != digest]
-    return found or [f"read another version of {old['settings'][name]}" for name in changed]
+def has_grown(name: str, was: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Of one of the `LIMITS`. An empty `min_errors` is no limit at all."""
+    return bool((now[name] or inf) > (was[name] or inf))

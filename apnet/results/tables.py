@@ -1,14 +1,12 @@
-"""The figures of a study, from its tallies."""
+"""The figures of a study, from the states of its points alone."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from apnet.arrays import Floats
-from apnet.backhaul.bitstream import bits_for
-from apnet.point import Point
-from apnet.receivers.base import Bound
 from apnet.results.accuracy import (
     INTERVAL_COLUMNS,
     Row,
@@ -19,9 +17,14 @@ from apnet.results.accuracy import (
     samples,
 )
 from apnet.results.fronthaul import fronthaul_gbps
+from apnet.results.state import Description, State
+from apnet.settings.job import JobSettings
+from apnet.settings.validation import DECLARED
 from apnet.tally import LINK_FIGURES, NMSE_EDGES_DB, Tally
 
 Columns = dict[str, Any]  # an array for each, or None where it does not apply
+
+TABLES = ("summary", "differences", "iterations", "links", "aps", "users", "distribution")
 
 _PER_FRAME = (*LINK_FIGURES, "delivered_messages", "delivered_bits")
 _TRAFFIC_COLUMNS = (
@@ -42,20 +45,45 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
-def tables(points: Mapping[int, tuple[Point, Tally]]) -> dict[str, Table]:
-    """By file name. `points` are those that have started, by number."""
-    summary, sampled = [], {}
-    for number, (point, tally) in points.items():
-        row = {"point": number} | point.settings | _extent(point, tally)
-        sampled[number] = samples(row, tally.sums)
-        summary.append(row | _figures(point, tally, sampled[number]))
-    made = {"summary": Table(list(summary[0]), summary)}
-    made["differences"] = _differences(summary, sampled)
-    for name, make in _DETAILS.items():
-        parts = {number: make(*pair) for number, pair in points.items()}
+class Tables:
+    """By file name, each made when it is asked for."""
+
+    def __init__(self, states: Mapping[int, State]) -> None:
+        """`states` are of the points that have started, by number."""
+        self.states = states
+
+    def __getitem__(self, name: str) -> Table:
+        if name == "summary":
+            return Table(list(self.summary[0]), self.summary)
+        if name == "differences":
+            return _differences(self.summary, self.samples)
+        parts = {n: _DETAILS[name](one.description, one.tally) for n, one in self.states.items()}
         rows = [row for number, columns in parts.items() for row in _rows(number, columns)]
-        made[name] = Table(["point", *next(iter(parts.values()))], rows)
-    return made
+        return Table(["point", *next(iter(parts.values()))], rows)
+
+    @cached_property
+    def summary(self) -> list[Row]:
+        return [
+            self._heads[n] | _figures(state.description, state.tally, self.samples[n])
+            for n, state in self.states.items()
+        ]
+
+    @cached_property
+    def samples(self) -> dict[int, Samples]:
+        return {n: samples(self._heads[n], state.tally.sums) for n, state in self.states.items()}
+
+    @cached_property
+    def _heads(self) -> dict[int, Row]:
+        """Each row's settings and extent. A setting that came after a point was run is empty."""
+        today = [name for name, one in DECLARED.items() if one.group is not JobSettings]
+        stored = [name for state in self.states.values() for name in state.description.settings]
+        names = [name for name in dict.fromkeys(today + stored) if name not in RESULT_COLUMNS]
+        return {
+            number: {"point": number}
+            | {name: state.description.settings.get(name) for name in names}
+            | _extent(state.description, state.tally)
+            for number, state in self.states.items()
+        }
 
 
 def _rows(number: int, columns: Columns) -> Iterator[Row]:
@@ -65,15 +93,15 @@ def _rows(number: int, columns: Columns) -> Iterator[Row]:
         yield {"point": number} | {n: c for n, c in zip(lists, values, strict=True) if c == c}
 
 
-def _extent(point: Point, tally: Tally) -> Row:
+def _extent(point: Description, tally: Tally) -> Row:
     return {
         "frames_run": tally.frames,
-        "bits_per_symbol": _label_bits(point) or None,
-        "bound": isinstance(point.setup.receiver, Bound),
+        "bits_per_symbol": point.label_bits,
+        "bound": point.bound,
     }
 
 
-def _figures(point: Point, tally: Tally, sampled: Samples) -> Row:
+def _figures(point: Description, tally: Tally, sampled: Samples) -> Row:
     heard, snr_db = tally.total("heard"), tally.total("snr_db") or 0
     row = cells({name: sample.interval() for name, sample in sampled.items()})
     wrong = tally.total("wrong")
@@ -93,12 +121,7 @@ def _differences(summary: list[Row], sampled: Mapping[int, Samples]) -> Table:
     return Table(["point", "reference", *INTERVAL_COLUMNS], rows)
 
 
-def _label_bits(point: Point) -> int:
-    constellation = point.world.constellation
-    return 0 if constellation.labels is None else bits_for(len(constellation))
-
-
-def _traffic(point: Point, tally: Tally) -> Row:
+def _traffic(point: Description, tally: Tally) -> Row:
     totals = {name: tally.sums[f"link.{name}"].sum() / tally.frames for name in LINK_FIGURES}
     row = _per_frame(totals) | {
         "busiest_link_bits_per_frame": tally.sums["link.bits"].max(initial=0) / tally.frames,
@@ -106,11 +129,10 @@ def _traffic(point: Point, tally: Tally) -> Row:
         "decode_time_us": tally.sums["all.microseconds"] / tally.frames,
     }
     # A frame is P + T samples, and B samples come in a second.
-    slots = point.world.pilots + point.world.symbols
+    slots = point.settings["pilots"] + point.settings["symbols"]
     row["backhaul_gbps"] = totals["bits"] * (point.settings["bandwidth_mhz"] or 0) / slots / 1e3
-    row |= fronthaul_gbps(point.world, point.settings["bandwidth_mhz"] or 0)
-    network = point.setup.networks[0]
-    row |= {"links": len(network.links) // 2, "diameter": network.diameter}
+    row |= fronthaul_gbps(point.settings)
+    row |= {"links": len(tally.sums["link.bits"]) // 2, "diameter": point.diameter}
     return {name: np.asarray(x).item() if point.fusion_used else None for name, x in row.items()}
 
 
@@ -132,13 +154,14 @@ def _accuracy(tally: Tally, axis: str, symbols: str | float) -> Columns:
     return {"nmse_db": nmse_db, "ser": _ratio(tally, f"{axis}.wrong", symbols)}
 
 
-def _links(point: Point, tally: Tally) -> Columns:
-    source, target = np.array(point.setup.networks[0].links).reshape(-1, 2).T
-    traffic = {name: tally.sums[f"link.{name}"] / tally.frames for name in LINK_FIGURES}
-    return {"source": source, "target": target} | _per_frame(traffic)
+def _links(point: Description, tally: Tally) -> Columns:
+    """A point whose links' ends are not known has no rows."""
+    ends = np.empty((0, 2)) if point.links is None else point.links
+    traffic = {n: tally.sums[f"link.{n}"][: len(ends)] / tally.frames for n in LINK_FIGURES}
+    return {"source": ends[:, 0], "target": ends[:, 1]} | _per_frame(traffic)
 
 
-def _iterations(point: Point, tally: Tally) -> Columns:
+def _iterations(point: Description, tally: Tally) -> Columns:
     bits = tally.sums["iteration.bits"].cumsum() / tally.frames
     return (
         {"iteration": np.arange(1, len(bits) + 1)}
@@ -148,27 +171,30 @@ def _iterations(point: Point, tally: Tally) -> Columns:
     )
 
 
-def _aps(point: Point, tally: Tally) -> Columns:
-    x, y = point.world.ap_positions.T
-    place = {"ap": np.arange(len(x)), "name": point.ap_names, "x_m": x, "y_m": y}
-    return place | _accuracy(tally, "ap", "ap.symbols")
+def _aps(point: Description, tally: Tally) -> Columns:
+    names = {"ap": np.arange(point.settings["aps"]), "name": point.ap_names}
+    return names | _places(point.ap_positions) | _accuracy(tally, "ap", "ap.symbols")
 
 
-def _users(point: Point, tally: Tally) -> Columns:
-    """Positions are those of the first drop."""
-    positions = point.world.user_positions(0)
+def _places(positions: Floats | None) -> Columns:
     x, y = (None, None) if positions is None else positions.T
-    bits = _label_bits(point)
+    return {"x_m": x, "y_m": y}
+
+
+def _users(point: Description, tally: Tally) -> Columns:
+    """Positions are those of the first drop."""
+    bits = point.label_bits
     ber = _ratio(tally, "user.wrong_bits", "user.symbols")
     return (
-        {"user": np.arange(point.world.users), "x_m": x, "y_m": y}
+        {"user": np.arange(point.settings["users"])}
+        | _places(point.user_positions)
         | _accuracy(tally, "user", "user.symbols")
         | {"ber": ber / bits if bits and ber is not None else None}
         | {"realised_snr_db": _ratio(tally, "user.snr_db", "user.heard")}
     )
 
 
-def _distribution(point: Point, tally: Tally) -> Columns:
+def _distribution(point: Description, tally: Tally) -> Columns:
     """The share of users, over all frames, whose own NMSE is at most `nmse_db`."""
     counts = tally.sums.get("bin.users", np.zeros(len(NMSE_EDGES_DB) - 1))
     seen = counts > 0

@@ -40,9 +40,13 @@ def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]
 
 def write_table(path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
     with replacing(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.DictWriter(file, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
+        write_rows(file, columns, rows)
+
+
+def write_rows(file: IO[str], columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    writer = csv.DictWriter(file, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
 
 
 def _as_text(cell: Any) -> Any:

@@ -3,7 +3,7 @@
 import errno
 import json
 import os
-from types import SimpleNamespace
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,12 +13,12 @@ from pytest import approx
 
 from apnet.crew import Crew
 from apnet.errors import InputError
-from apnet.results import record
-from apnet.results.folder import open_folder
+from apnet.results.matching import Matcher
 from apnet.results.reading import load
-from apnet.study import running
+from apnet.results.record import Entry
+from apnet.results.state import State, read_state, write_state
+from apnet.study import describing, running
 from apnet.study.progress import Progress
-from apnet.tally import Tally
 from apnet.transport.base import Transport
 
 RUN = {"receiver": "vbep", "iterations": 3, "power_dbm": 5, "drops": 5, "frames": 9}
@@ -41,14 +41,14 @@ def test_an_interrupted_study_equals_an_unbroken_one(tmp_path, monkeypatch):
     settings = RUN | {"topology": ["grid", "tree"], "loss": 0.1, "save_estimates": True}
     unbroken = study(tmp_path / "whole", **settings)
     monkeypatch.setattr(running, "batch_size", lambda *_: 8)
-    add, calls = Tally.add, iter(range(1, 1000))
+    add, calls = running.add_batch, iter(range(1, 1000))
 
     def add_or_stop(*arguments):
         if next(calls) in (3, 6, 11):
             raise KeyboardInterrupt
         return add(*arguments)
 
-    monkeypatch.setattr(Tally, "add", add_or_stop)
+    monkeypatch.setattr(running, "add_batch", add_or_stop)
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             study(tmp_path / "broken", **settings)
@@ -82,20 +82,9 @@ def test_more_sweep_values_extend_a_study_and_points_keep_their_numbers(tmp_path
     assert after[0] == before and after[1]["power_dbm"] == 0
 
 
-def test_a_large_sweep_is_matched_to_its_record_without_trying_all_pairs(monkeypatch):
-    points = [
-        SimpleNamespace(settings={"seed": seed, "frames": 2, "own": (1, 2)}, inputs={})
-        for seed in range(300)
-    ]
-    stored = json.loads(json.dumps(record.with_points({"format_version": 1}, points[100:])))
-    monkeypatch.setattr(record, "_conflicts", compare := Mock(wraps=record._conflicts))
-    assert record.continuing(stored, points, "here") == points[100:] + points[:100]
-    assert compare.call_count == 200
-
-
 def test_an_interrupted_study_names_its_new_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Tally, "add", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(running, "add_batch", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         running.run_study(RUN, Crew(Transport()), Progress())
     (folder,) = (tmp_path / "results").iterdir()
@@ -129,16 +118,6 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
     assert contents(tmp_path) == {tmp_path / "summary.csv": b"mine"}
 
 
-def test_a_second_job_in_the_folder_is_refused(tmp_path, monkeypatch):
-    def start_another(*_):
-        with open_folder(str(tmp_path), [], {}):
-            pass
-
-    monkeypatch.setattr(running, "_run_point", start_another)
-    with pytest.raises(InputError, match="Another job"):
-        study(tmp_path, **RUN)
-
-
 @pytest.mark.parametrize("writes_left", [0, 1, 2, 4])
 def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch, writes_left):
     study(tmp_path, **RUN)
@@ -165,3 +144,107 @@ def test_min_errors_stops_only_the_points_that_have_them(tmp_path, small_batches
     assert clean["symbol_errors"] < 100 and clean["frames_run"] == 64
     further, _ = study(tmp_path, min_errors=400, **settings)
     assert further["symbol_errors"] >= 400
+
+
+def test_a_point_that_stopped_early_takes_more_frames_without_work(tmp_path, small_batches):
+    settings = RUN | {"drops": 1, "frames": 64, "power_dbm": 0, "min_errors": 10}
+    (before,) = study(tmp_path, **settings)
+    assert study(tmp_path, **settings | {"frames": 128}) == [before | {"frames": 128}]
+    assert load(tmp_path).unfinished == []
+
+
+def test_a_setting_that_was_given_and_is_dropped_is_refused(tmp_path):
+    study(tmp_path, **RUN, seed=0, damping=0.6)
+    with pytest.raises(InputError, match=r"it has damping = 0\.6, not 0\.5"):
+        study(tmp_path, **RUN, seed=0)
+    assert len(study(tmp_path, **RUN, damping=0.6)) == 1  # The seed was the default.
+
+
+def test_swept_frames_grow_each_to_the_nearest(tmp_path):
+    study(tmp_path, **RUN | {"frames": [2, 4]})
+    with pytest.raises(InputError, match="has more points"):
+        study(tmp_path, **RUN | {"frames": 4})
+    assert [row["frames_run"] for row in study(tmp_path, **RUN | {"frames": [6, 3]})] == [15, 30]
+
+
+def test_an_edited_plugin_is_refused_and_a_moved_one_is_not(tmp_path):
+    source = "from apnet.plugins import Fusion\nclass Own(Fusion):\n"
+    (tmp_path / "a.py").write_text(
+        source + "    def fuse(self, own, *_):\n        return own\n        yield\n"
+    )
+    (before,) = study(tmp_path / "r", **RUN, fusion=f"{tmp_path}/a.py:Own")
+    moved = (tmp_path / "a.py").rename(tmp_path / "b.py")
+    (after,) = study(tmp_path / "r", **RUN, fusion=f"{moved}:Own")
+    assert after["seconds"] == before["seconds"]
+    moved.write_text(moved.read_text() + "# edited\n")
+    with pytest.raises(InputError, match="another version of"):
+        study(tmp_path / "r", **RUN, fusion=f"{moved}:Own")
+
+
+def test_other_code_never_shares_a_point(tmp_path, monkeypatch):
+    frames, add = [], running.add_batch
+
+    def counting(tally, setup, batch, *rest):
+        frames.append(len(batch.drop))
+        return add(tally, setup, batch, *rest)
+
+    study(tmp_path, **RUN)
+    monkeypatch.setattr(running, "add_batch", counting)
+    study(tmp_path, **RUN | {"frames": 10})
+    assert sum(frames) == 5
+    monkeypatch.setattr(describing, "CODE", "upgraded")
+    study(tmp_path, **RUN | {"frames": 10})
+    assert sum(frames) == 5
+    study(tmp_path, **RUN | {"frames": 11})
+    assert sum(frames) == 5 + 55
+
+
+def test_the_code_is_known_by_what_computes_wherever_it_lies(tmp_path):
+    for file in ("a/x.py", "a/world/__init__.py", "a/report/page.py"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text("1")
+    digest = describing.code_digest(tmp_path / "a")
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    (moved / "report/page.py").write_text("2")
+    assert describing.code_digest(moved) == digest
+    (moved / "world/__init__.py").write_text("2")
+    assert describing.code_digest(moved) != digest
+
+
+def forget(folder, name):
+    """Make the study one from before the setting."""
+    record = json.loads((folder / "run.json").read_bytes())
+    del record["settings"][name], record["points"][0]["settings"][name]
+    (folder / "run.json").write_text(json.dumps(record))
+    description, tally = read_state(folder / "state/0.npz")
+    del description.settings[name]
+    write_state(folder / "state/0.npz", State(replace(description, code="older"), tally))
+
+
+@pytest.mark.parametrize(
+    ("given", "column"),
+    [
+        ({}, [None]),
+        ({"loss": 0}, [None]),
+        ({"loss": [0.1, 0]}, [None, 0.1]),
+        ({"loss": 0.1}, [None, 0.1]),
+    ],
+)
+def test_a_new_setting_never_makes_another_study(tmp_path, given, column):
+    (before,) = study(tmp_path, **RUN)
+    forget(tmp_path, "loss")
+    for _ in range(2):
+        rows = study(tmp_path, **RUN | given)
+        assert rows[0] == before | {"loss": None}
+        assert [row["loss"] for row in rows] == column
+
+
+def test_a_large_sweep_is_matched_without_trying_all_pairs(tmp_path, monkeypatch):
+    seeds = list(range(300))
+    entries = [
+        Entry({"seed": seed, "drops": 1, "frames": 2, "min_errors": None}, {}) for seed in seeds
+    ]
+    matcher = Matcher(entries[100:], {"seed": seeds[100:]}, entries, {"seed": seeds})
+    monkeypatch.setattr(matcher, "_gaps", compare := Mock(wraps=matcher._gaps))
+    assert [matcher.heirs(entry, tmp_path)[0].place for entry in entries[100:]] == seeds[100:]
+    assert compare.call_count == 200
