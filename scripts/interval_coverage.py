@@ -1,9 +1,14 @@
-"""How often the 95% intervals hold the truth, on the emulator's own errors.
+"""How often the 95% intervals miss the truth, and how long they are, on the emulator's own errors.
+
+    python scripts/interval_coverage.py [FOLDER]
 
 A long run gives a population of drops, or of one drop's frames. Small studies are drawn from it,
-and the population's own figure is their truth. This takes a few minutes.
+and the population's own figure is their truth. This takes several minutes; FOLDER keeps the
+populations for the next time. The intervals were designed on other seeds and cases than these.
 """
 
+import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,60 +19,117 @@ import apnet
 from apnet.results.accuracy import difference, samples, unit
 from apnet.tally import GROUPS
 
-PASSES, STUDIES, SIZES = 20, 1000, (30, 100, 300, 1000)
-FIGURES = ("ser", "nmse_frame_db", "nmse_db")
+PASSES, STUDIES, SIZES = 16, 1000, (10, 30, 100, 1000)
+FIGURES = ("nmse_db", "nmse_frame_db", "ser")
 
 
-def population(axis, **settings):
+def case(receiver, power_dbm, seed, **others):
+    return {"receiver": receiver, "power_dbm": power_dbm, "seed": seed, "frames": 1} | others
+
+
+LOUD, GENIE = case("vbep", 40, 104), case("genie", 40, 104)
+CASES = {
+    "`vbep`, 14 dBm": [case("vbep", 14, 101)],
+    "`vbep`, 20 dBm": [case("vbep", 20, 102)],
+    "`vbep`, 28 dBm": [case("vbep", 28, 104)],
+    "`vbep`, 40 dBm": [LOUD],
+    "`vbep`, 31 dBm, 4 pilots": [case("vbep", 31, 105, pilots=4)],
+    "`vbep`, 37 dBm, 8 pilots": [case("vbep", 37, 106, pilots=8)],
+    "`vbep`, 17 dBm, 8 dB of shadowing": [case("vbep", 17, 107, shadowing_db=8)],
+    "`vbep`, 40 dBm, 4 frames a drop": [case("vbep", 40, 108, frames=4)],
+    "`vbep`, 28 dBm, one drop": [case("vbep", 28, 109, drops=1)],
+    "`vbep`, 40 dBm, one drop, 4 pilots": [case("vbep", 40, 110, drops=1, pilots=4)],
+    "`ep`, 31 dBm": [case("ep", 31, 111)],
+    "`icd`, 37 dBm": [case("icd", 37, 112)],
+    "`refined`, 40 dBm": [case("refined", 40, 104)],
+    "`pilot`, 20 dBm, 4 pilots": [case("pilot", 20, 113, pilots=4)],
+    "`genie`, 40 dBm": [GENIE],
+    "`genie`, 40 dBm, 3 data slots": [case("genie", 40, 114, symbols=3)],
+    "`genie`, 17 dBm, 8 dB of shadowing": [case("genie", 17, 107, shadowing_db=8)],
+    "`vbep`, 40 less 28 dBm": [LOUD, case("vbep", 28, 104)],
+    "`vbep` less `genie`, 40 dBm": [LOUD, GENIE],
+    "`refined` less `vbep`, 40 dBm": [case("refined", 40, 104), LOUD],
+    "Stripe less grid, 40 dBm": [LOUD | {"topology": "stripe"}, LOUD],
+}
+
+
+def simulate(settings):
     """Each extension of a study adds one unit to each group, which gives the units one by one."""
-    totals = []
+    axis, totals = "frames" if "drops" in settings else "drops", []
     with tempfile.TemporaryDirectory() as out:
         for passes in range(1, PASSES + 1):
-            sizes = {"frames": 1, axis: passes * GROUPS}
-            results = apnet.simulate(out=out, report=False, quiet=True, **sizes, **settings)
+            size = {axis: passes * GROUPS}
+            results = apnet.simulate(out=out, report=False, quiet=True, **settings | size)
             totals.append(dict(np.load(Path(out, "state", "0.npz"))))
-    row = results.summary.loc[0].to_dict()
-    keys = [key for key in totals[0] if key.startswith(unit(row))]
-    return row, {key: np.diff([t[key] for t in totals], axis=0, prepend=0).ravel() for key in keys}
+    row = results.summary.loc[0].fillna(0)
+    keys = [key for key in totals[0] if key.startswith(unit(row) + ".")]
+    units = {key: np.diff([t[key] for t in totals], axis=0, prepend=0).ravel() for key in keys}
+    return units | {"row": row.to_json()}
+
+
+def population(settings, folder):
+    file = Path(folder, ",".join(f"{name}={value}" for name, value in settings.items()) + ".npz")
+    if not file.exists():
+        np.savez(file, **simulate(settings))
+    sums = dict(np.load(file))
+    return json.loads(sums.pop("row").item()), sums
 
 
 def intervals(populations, chosen):
-    drawn = [
-        samples(row | {"frames_run": len(chosen)}, {key: sums[key][chosen] for key in sums})
-        for row, sums in populations
-    ]
+    drawn = []
+    for row, sums in populations:
+        own = {key: units[chosen] for key, units in sums.items()}
+        drawn.append(samples(row | {"frames_run": own[unit(row) + ".frames"].sum()}, own))
     if len(drawn) == 2:
         return difference(*drawn)
-    return {name: sample.interval() for name, sample in drawn[0].items()}
+    return {name: sample.interval() for name, sample in drawn[0].items() if name in FIGURES}
 
 
-def coverage(populations):
+def measure(populations):
+    """For each figure: its true value, and a (size, study, 3) array of values and limits."""
     rng, units = np.random.default_rng(0), PASSES * GROUPS
     truth = intervals(populations, np.arange(units))
-    shares = {figure: [] for figure in FIGURES}
-    for size in SIZES:
-        studies = [intervals(populations, rng.integers(units, size=size)) for _ in range(STUDIES)]
-        for figure in FIGURES:
-            _, low, high = np.array([study[figure] for study in studies]).T
-            value = truth[figure].value
-            shares[figure].append(f"{100 * np.mean((low <= value) & (value <= high)):.0f}")
-    return [f"{truth['ser'].value:.1e}", *(" / ".join(shares[figure]) for figure in FIGURES)]
-
-
-def main():
-    vbep, pilot = (population("drops", receiver=name) for name in ("vbep", "pilot"))
-    cases = {
-        "`vbep`": [vbep],
-        "`pilot`": [pilot],
-        "`vbep` at 34 dBm": [population("drops", receiver="vbep", power_dbm=34)],
-        "`vbep`, frames of one drop": [population("frames", receiver="vbep")],
-        "`vbep` less `pilot`": [vbep, pilot],
-        "Tree less grid": [population("drops", receiver="vbep", topology="tree"), vbep],
+    studies = [
+        [intervals(populations, rng.integers(units, size=size)) for _ in range(STUDIES)]
+        for size in SIZES
+    ]
+    return {
+        figure: (
+            truth[figure].value,
+            np.array([[s[figure] for s in row] for row in studies], float),
+        )
+        for figure in FIGURES
+        if figure in truth
     }
-    rows = [[name, *coverage(populations)] for name, populations in cases.items()]
-    print(f"Coverage in %, for studies of {' / '.join(map(str, SIZES))} drops or frames")
-    print(tabulate(rows, ["Case", "True SER", *FIGURES], "github", disable_numparse=True))
+
+
+def by_size(numbers, form):
+    return " / ".join(format(number, form) for number in numbers)
+
+
+def describe(truth, studies):
+    value, low, high = studies.transpose(2, 0, 1)
+    return {
+        "Truth": f"{truth:.3g}",
+        "Misses, %": by_size(100 * ((truth < low) | (high < truth)).mean(1), ".0f"),
+        "Median below": by_size(np.nanmedian(value - low, 1), ".2g"),
+        "Median above": by_size(np.nanmedian(high - value, 1), ".2g"),
+        "No low limit, %": by_size(100 * np.isnan(low).mean(1), ".0f"),
+        "No high limit, %": by_size(100 * np.isnan(high).mean(1), ".0f"),
+    }
+
+
+def main(folder):
+    measured = {
+        name: measure([population(settings, folder) for settings in points])
+        for name, points in CASES.items()
+    }
+    for figure in FIGURES:
+        rows = [{"Case": n} | describe(*m[figure]) for n, m in measured.items() if figure in m]
+        print(f"\n{figure}, for studies of {by_size(SIZES, 'd')} drops or frames\n")
+        print(tabulate(rows, "keys", "github", disable_numparse=True))
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(sys.argv[1] if len(sys.argv) > 1 else scratch)

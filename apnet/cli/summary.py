@@ -4,11 +4,13 @@ from typing import Any
 
 from tabulate import tabulate
 
-from apnet.results.accuracy import Row
+from apnet.results.accuracy import Row, dead_aps
+from apnet.results.cautions import LIVE_ONLY, divergence
 
 _FIGURES = {
+    "nmse_frame_db": ("frame NMSE dB", ".2f"),
     "nmse_db": ("NMSE dB", ".2f"),
-    "nmse_frame_db": ("by frame", ".2f"),
+    "nmse_db_high": ("at most", ".1f"),
     "ser": ("SER", ".2e"),
     "ser_high": ("at most", ".2e"),
     "ber": ("BER", ".2e"),
@@ -30,6 +32,9 @@ def render(summary: list[Row]) -> str:
     headers = labels + [title for title, _ in figures.values()]
     alignment = ["left"] * len(labels) + ["right"] * len(figures)
     lines = [tabulate(cells, headers, disable_numparse=True, colalign=alignment)]
+    lines += divergence(summary)
+    if len({dead_aps(row) for row in summary if row["nmse_db"] is not None}) > 1:
+        lines.append(LIVE_ONLY)
     if any(row["drops"] == 1 and not row["capture"] for row in summary):
         lines.append("One drop is one placement of the users, not an average: see --drops.")
     if "nmse_db" not in figures and "ser" not in figures:
@@ -40,7 +45,10 @@ def render(summary: list[Row]) -> str:
 
 
 def _swept(summary: list[Row]) -> list[str]:
-    """The settings with several values, and those whose absence is all that tells points apart."""
+    """The settings with several values, and those whose absence is all that tells points apart.
+
+    `fusion_used` mostly says what `fusion` does.
+    """
 
     def kinds(names: list[str]) -> int:
         return len({tuple(row[name] for name in names) for row in summary})
@@ -48,7 +56,9 @@ def _swept(summary: list[Row]) -> list[str]:
     settings = list(summary[0])[1 : list(summary[0]).index("frames_run")]
     swept = [name for name in settings if len({row[name] for row in summary} - {None}) > 1]
     known = kinds(swept)
-    return [name for name in settings if name in swept or kinds([*swept, name]) > known]
+    shown = [name for name in settings if name in swept or kinds([*swept, name]) > known]
+    rest = [name for name in shown if name != "fusion"]
+    return rest if kinds([*rest, "fusion_used"]) == len(summary) else shown
 
 
 def _show(value: Any, form: str) -> str:

@@ -7,16 +7,22 @@ import numpy as np
 import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.transforms import ScaledTranslation, Transform
 
+from apnet.arrays import Bools, Floats
 from apnet.report.selection import MOST_CURVES, Selection, spread
 from apnet.report.style import COLOURS, HEIGHT, Pens, Plot, decades, panels, title
+from apnet.results.cautions import LIVE_ONLY
 
-FIGURES = ("nmse_db", "nmse_frame_db", "ser")
+FIGURES = ("nmse_frame_db", "nmse_db", "ser")
 
 _MOST_SCALES, _MOST_PANELS, _MOST_ROWS, _MOST_MARKS = 3, 9, 40, 15
-_REACH_DB, _DODGE_INCHES = 4, 0.035
+_REACH_DB, _ROW_REACH_DB, _DODGE_INCHES = 4, 50, 0.035
+_HEADS: dict[str, Any] = {"x": (CARETLEFT, CARETRIGHT), "y": (CARETDOWN, CARETUP)}
+_HEAD: dict[str, Any] = {"linewidths": 0, "alpha": 0.7}
 _BARS = " Bars are 95% intervals."
+_ARROWS = " An arrowhead ends one that goes on further, or has no limit."
 _TRIANGLES = " A filled triangle is the upper bound of a point with no errors."
 
 
@@ -27,7 +33,7 @@ def accuracy_plots(selection: Selection) -> Iterator[Plot]:
         # Only the likeliest axis gets every point; a large sweep would take long to draw.
         points, held = (selection.summary, "") if scale == scales[0] else selection.focus(scale)
         for figure in figures:
-            if points[figure].notna().any():
+            if np.isfinite(points[figure]).any():
                 yield _against(selection, points, scale, figure, held)
     if figures and not scales:
         yield _point_by_point(selection, figures)
@@ -48,16 +54,34 @@ def draw_curve(axes: Axes, x: pd.Series, points: pd.DataFrame, figure: str, pen:
     if x.isna().all():
         return
     x, points = x.dropna(), points[x.notna()]
-    value, low, high = (points[figure + end].to_numpy() for end in ("", "_low", "_high"))
+    value, high = points[figure].to_numpy(), points[figure + "_high"].to_numpy()
     is_zero = (value == 0) & (figure == "ser")
     order = np.argsort(x.to_numpy())
     shown = np.where(is_zero, np.nan, value)
     marked = order[spread(len(order), _MOST_MARKS)]
+    if len(order) == 1:  # A bound's line has no markers, and so would not show.
+        pen = {"marker": "_"} | pen
     axes.plot(x.iloc[order], shown[order], **pen, markevery=spread(len(order), _MOST_MARKS))
     bars = marked[~is_zero[marked]]
-    axes.vlines(x.iloc[bars], low[bars], high[bars], pen["color"], linewidth=0.7, alpha=0.6)
+    ends, cut = _bars(points.iloc[bars], figure)
+    axes.vlines(x.iloc[bars], ends[0], ends[1], pen["color"], linewidth=0.7, alpha=0.6)
+    for end, goes_on, head in zip(ends, cut, _HEADS["y"], strict=True):
+        if goes_on.any():
+            axes.scatter(
+                x.iloc[bars][goes_on], end[goes_on], 24, pen["color"], marker=head, **_HEAD
+            )
     if is_zero.any():
         _draw_limits(axes, x[is_zero], high[is_zero], pen, axes.transData)
+
+
+def _bars(points: pd.DataFrame, figure: str, reach: float = _REACH_DB) -> tuple[Floats, Bools]:
+    """The (2, points) ends of the bars, and which are cut short so as not to hide curves."""
+    value, limits = points[figure].to_numpy(float), points[[f"{figure}_low", f"{figure}_high"]]
+    ends = limits.to_numpy(float).T
+    if figure == "ser":
+        return ends, np.zeros(ends.shape, bool)
+    cut = ~(abs(ends - value) <= reach) & ~np.isnan(ends).all(0)
+    return np.where(cut, np.add.outer([-_REACH_DB, _REACH_DB], value), ends), cut
 
 
 def _draw_limits(axes: Axes, x: Any, high: Any, pen: Any, transform: Transform) -> None:
@@ -68,8 +92,9 @@ def _draw_limits(axes: Axes, x: Any, high: Any, pen: Any, transform: Transform) 
     line.set_transform(transform + ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans))
 
 
-def notes(points: pd.DataFrame, figures: list[str]) -> str:
-    return _BARS + _TRIANGLES * bool("ser" in figures and (points["ser"] == 0).any())
+def notes(points: pd.DataFrame, figures: list[str], reach: float = _REACH_DB) -> str:
+    arrows = _ARROWS * any(_bars(points, figure, reach)[1].any() for figure in figures)
+    return _BARS + arrows + _TRIANGLES * bool("ser" in figures and (points["ser"] == 0).any())
 
 
 def rates(points: pd.DataFrame) -> Any:
@@ -79,8 +104,20 @@ def rates(points: pd.DataFrame) -> Any:
 
 def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, held: str) -> Plot:
     names = selection.varying(points, [name for name in selection.swept if name != x])
+    scored = points.dropna(subset=figure)
+    sets = selection.by_live_aps(scored)
+    # Error rates can be compared across failures, but a bound holds for its own live APs only.
+    if len(sets) > 1 and (figure != "ser" or scored["bound"].any()):
+        names = [name for name in names if name != "fail_aps"]
+        held += f" {LIVE_ONLY}" * (figure != "ser")
+    else:
+        sets = [("", scored)]
     facets = _facets(selection, points, names)
-    parts = _parts(selection, points.dropna(subset=figure), facets)
+    parts = [
+        ("\n".join(filter(None, (dead, _fold(heading)))), part)
+        for dead, alike in sets
+        for heading, part in _parts(selection, alike, facets)
+    ]
     if len(parts) > _MOST_PANELS:
         held += f" {_MOST_PANELS} of {len(parts)} panels are shown."
         parts = [parts[place] for place in spread(len(parts), _MOST_PANELS)]
@@ -88,26 +125,27 @@ def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, he
     height = HEIGHT if len(parts) < 3 else 0.8 * HEIGHT
     drawing, grid = panels(len(parts), height=height, sharey=True)
     for axes, (heading, part) in zip(grid, parts, strict=True):
-        for curve in selection.groups(part, names):
+        for curve in selection.groups(part, [*names, "fail_aps"]):
             if len(curve := curve[~np.isinf(curve[x])]):
                 draw_curve(axes, curve[x], curve, figure, pens.take(curve.iloc[0]))
-        axes.set_title(heading.replace(", ", ",\n") if len(heading) > 36 else heading)
+        axes.set_title(heading)
         axes.set_xlabel(title(x))
         _scale(axes, points[x])
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel(title(figure))
     if figure == "ser":
         decades(grid[0], "y", rates(points), top=0)
-    else:  # One long bar must not flatten the curves.
-        (low, high), values = grid[0].get_ylim(), points[figure]
-        grid[0].set_ylim(max(low, values.min() - _REACH_DB), min(high, values.max() + _REACH_DB))
     pens.add_legend(drawing)
-    if points.dropna(subset=figure)[x].isna().any():
+    if scored[x].isna().any():
         held += f" A point without {x} is a level line."
     if np.isinf(points[x]).any():
         held += f" Points with an infinite {x} are in the table only."
     caption = f"{title(figure)} against {x}.{notes(points, [figure])}{held}"
     return Plot(f"{figure}_vs_{x}", caption, drawing)
+
+
+def _fold(heading: str) -> str:
+    return heading.replace(", ", ",\n") if len(heading) > 36 else heading
 
 
 def _facets(selection: Selection, points: pd.DataFrame, names: list[str]) -> list[str]:
@@ -152,22 +190,30 @@ def _scale(axes: Axes, column: pd.Series) -> None:
 
 
 def _point_by_point(selection: Selection, figures: list[str]) -> Plot:
-    points = selection.summary.iloc[spread(len(selection.summary), _MOST_ROWS)]
+    shown = selection.summary.iloc[spread(len(selection.summary), _MOST_ROWS)]
+    sets = [alike for _, alike in selection.by_live_aps(shown)]
+    points = pd.concat(sets)
     labels = [selection.legend(point, selection.swept) for _, point in points.iterrows()]
     drawing, grid = panels(len(figures), height=0.6 + 0.19 * max(3, len(points)), sharey=True)
     rows, colours = np.arange(len(points)), np.where(points["bound"], "black", COLOURS[0])
     for axes, figure in zip(grid, figures, strict=True):
-        value, low, high = (points[figure + end].to_numpy() for end in ("", "_low", "_high"))
+        value, ((low, high), cut) = points[figure].to_numpy(), _bars(points, figure, _ROW_REACH_DB)
         zero = (value == 0) & (figure == "ser")
         axes.hlines(rows[~zero], low[~zero], high[~zero], colours[~zero], linewidth=0.9)
         axes.scatter(value[~zero], rows[~zero], 14, colours[~zero])
         axes.scatter(high[zero], rows[zero], 22, colours[zero], marker="<")
+        for end, goes_on, head in zip((low, high), cut, _HEADS["x"], strict=True):
+            axes.scatter(end[goes_on], rows[goes_on], 30, colours[goes_on], marker=head, **_HEAD)
+        for row in np.cumsum([len(alike) for alike in sets[:-1]]):
+            axes.axhline(row - 0.5, color="black", linewidth=0.6)
         axes.set_xlabel(title(figure))
         if figure == "ser":
             decades(axes, "x", rates(points), top=0)
     grid[0].set_yticks(rows, [label if len(label) < 60 else label[:58] + "…" for label in labels])
     grid[0].set_ylim(len(points) - 0.5, -0.5)
-    caption = f"The errors of each point.{notes(points, figures)}"
+    caption = f"The errors of each point.{notes(points, figures, _ROW_REACH_DB)}"
+    if len(sets) > 1:
+        caption += f" {LIVE_ONLY} Lines part such points."
     if len(points) < len(selection.summary):
         caption += f" {len(points)} of {len(selection.summary)} points are shown."
     return Plot("accuracy", caption, drawing)

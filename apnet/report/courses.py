@@ -12,6 +12,7 @@ from apnet.report.accuracy import draw_curve, draw_level, notes, rates
 from apnet.report.selection import Selection
 from apnet.report.style import Pens, Plot, decades, panels, title
 from apnet.results.accuracy import MODEL_SETTINGS
+from apnet.results.cautions import LIVE_ONLY
 from apnet.results.reading import Results
 
 _FIGURES = ("nmse_frame_db", "ser")
@@ -19,7 +20,7 @@ _MARKS = 5
 
 
 def course_plots(results: Results, selection: Selection) -> Iterator[Plot]:
-    points, held = selection.focus()
+    points, held = _comparable(selection, *selection.focus())
     if not (figures := [name for name in _FIGURES if points[name].notna().any()]):
         return
     steps = results.iterations[results.iterations["point"].isin(points.index)]
@@ -34,6 +35,20 @@ def course_plots(results: Results, selection: Selection) -> Iterator[Plot]:
         drawing = _by_step(selection, points, steps, "bits_per_frame", figures)
         yield Plot("bits", caption + levels * _any_silent(points) + held, drawing)
     yield from _over_users(results, selection, points, held)
+
+
+def _comparable(selection: Selection, points: pd.DataFrame, held: str) -> tuple[pd.DataFrame, str]:
+    """A bound is drawn only if it holds for every curve beside it."""
+    if selection.dead[points.index].nunique() == 1:
+        return points, held
+    if points["bound"].any() and not points["bound"].all():
+        plain = selection.dead[points.index[~points["bound"]]].unique()
+        holds = selection.dead[points.index].isin(plain) & (len(plain) == 1)
+        points, held = (
+            points[~points["bound"] | holds],
+            f"{held} Bounds that hold for some curves only are left out.",
+        )
+    return points, held + f" {LIVE_ONLY}" * (selection.dead[points.index].nunique() > 1)
 
 
 def _of(table: pd.DataFrame, points: pd.DataFrame, figure: str) -> pd.DataFrame:
@@ -84,7 +99,7 @@ def _knob(selection: Selection) -> str | None:
 
 
 def _by_cost(selection: Selection, knob: str, figures: list[str]) -> Plot:
-    points, held = selection.focus(knob)
+    points, held = _comparable(selection, *selection.focus(knob))
     pens = Pens(selection, points, [name for name in selection.swept if name != knob])
     drawing, grid = panels(len(figures))
     for axes, figure in zip(grid, figures, strict=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 
 from apnet.errors import InputError
 from apnet.files.access import PathLike
@@ -16,6 +17,8 @@ from apnet.report.selection import Selection
 from apnet.report.sheets import sheets
 from apnet.report.style import COLUMN, paper, render
 from apnet.report.topologies import topology_table
+from apnet.results.accuracy import Row
+from apnet.results.cautions import LIVE_ONLY, divergence
 from apnet.results.reading import Results, load
 from apnet.results.writing import replacing, writable, write_table
 
@@ -27,7 +30,7 @@ _OUR_FIGURES = re.compile(
 def write_report(results: Results | PathLike, folder: PathLike | None = None) -> Path:
     """Write report.html, figures/ and topologies.csv, by default into the study's own folder."""
     results = results if isinstance(results, Results) else load(results)
-    place, selection = _place(results, folder), Selection(results.summary)
+    place, selection = _place(results, folder), Selection(results)
     with paper():
         plots = [
             *accuracy_plots(selection),
@@ -47,7 +50,7 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
         record=results.record,
         summary=results.summary,
         swept=selection.swept,
-        cautions=list(_cautions(results)),
+        cautions=list(_cautions(results, selection)),
         figures=[
             (plot, base64.b64encode(files["png"]).decode(), plot.figure.get_figwidth() > COLUMN + 1)
             for plot, files in zip(plots, drawn, strict=True)
@@ -61,8 +64,7 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
     }
     try:
         _replace_figures(place / "figures", files, selection.settings)
-        rows = topologies.astype(object).where(topologies.notna(), None).to_dict("records")
-        write_table(place / "topologies.csv", topologies.columns, rows)
+        write_table(place / "topologies.csv", topologies.columns, _rows(topologies))
         with replacing(place / "report.html") as file:
             file.write(page.encode(errors="backslashreplace"))
     except InputError as error:
@@ -99,14 +101,15 @@ def _replace_figures(folder: Path, files: dict[str, bytes], settings: list[str])
                 old.unlink()
 
 
-def _cautions(results: Results) -> Iterator[str]:
+def _cautions(results: Results, selection: Selection) -> Iterator[str]:
     summary = results.summary
-    short = summary["frames_run"] < summary["drops"] * summary["frames"]
-    stopped = summary["symbol_errors"] >= summary["min_errors"]
-    if (short & ~stopped).any() or len(summary) < len(results.record["points"]):
+    if results.unfinished:
         yield "This study is not finished. The same command, with this folder as --out, goes on."
-    if (short & stopped).any():
-        yield "Some points stopped at min_errors, and so have fewer frames than others."
+    yield from divergence(_rows(summary))
+    if selection.dead[summary["nmse_db"].notna()].nunique() > 1:
+        yield LIVE_ONLY
+    if (summary["symbol_errors"] >= summary["min_errors"]).any():
+        yield "A point stops at min_errors, so some may have fewer frames than others."
     if summary[list(FIGURES)].isna().all(axis=None):
         yield "The capture has no truth to score against, so only the traffic is shown."
     elif ((summary["drops"] == 1) & summary["capture"].isna()).any():
@@ -114,8 +117,9 @@ def _cautions(results: Results) -> Iterator[str]:
             "One drop is one placement of the users, not an average: figures and intervals hold"
             " for that placement only. --drops gives more."
         )
-    if (few := summary["drops"].between(2, 299) & summary["nmse_db"].notna()).any():
-        yield (
-            f"Rare failed frames can rule the NMSE, and {summary['drops'][few].min()} drops may"
-            " have missed them, so its intervals may be too short. Prefer the SER, or more drops."
-        )
+
+
+def _rows(table: pd.DataFrame) -> list[Row]:
+    """With None in the empty cells."""
+    cells = table.astype(object).where(table.notna(), None)
+    return [dict(zip(table.columns, row, strict=True)) for row in cells.to_numpy()]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from apnet.results.accuracy import MODEL_SETTINGS
+from apnet.results.reading import Results
 from apnet.settings.validation import DECLARED
 
 MOST_CURVES = 10
@@ -18,32 +19,42 @@ _POWERS = ("snr_db", "power_dbm")
 _SPEAK_FOR_THEMSELVES = ("receiver", "topology", "codec", "modulation")
 _NO_SCALE = ("seed",)
 # These may differ only because another setting does, and then add nothing to a label.
-_MAY_FOLLOW = ("bits", "codec", "fusion", "frames", "drops", "aps", "antennas", "users")
+_MAY_FOLLOW = (
+    *("fail_at", "min_snr_db", "rounds", "beta", "max_hops", "bits", "codec", "fusion"),
+    *("frames", "drops", "aps", "antennas", "users"),
+)
 
 
 class Selection:
-    def __init__(self, summary: pd.DataFrame) -> None:
-        self.summary = summary
+    def __init__(self, results: Results) -> None:
+        summary = results.summary
         self.settings: list[str] = list(summary.loc[:, :"frames_run"])[1:-1]
-        self.swept = self.varying(summary, self.settings)
-        points = len(summary.drop_duplicates(self.swept)) if self.swept else 1
+        self._names = {name: _short_names(summary[name].dropna()) for name in self.settings}
+        self.dead = dead_aps(results)
+        # A receiver without iterations meets a failure at once, so fail_at is no axis for it.
+        at_once = summary["iterations"].isna() & (results.iterations.value_counts("point") == 1)
+        fail_at = summary["fail_at"].mask(at_once & (summary["fail_at"] == 1))
+        self.summary = summary = summary.assign(fail_at=fail_at)
+        self.swept = varying = self.varying(summary, self.settings)
+        points = len(summary.drop_duplicates(varying)) if varying else 1
         for name in _MAY_FOLLOW:
             rest = [other for other in self.swept if other != name]
             if rest and len(summary.drop_duplicates(rest)) == points:
                 self.swept = rest
-        self._names = {name: _short_names(summary[name].dropna()) for name in self.settings}
+        self.following = [name for name in varying if name not in self.swept]
 
     @staticmethod
     def varying(points: pd.DataFrame, names: Iterable[str]) -> list[str]:
         """The receiver comes first. An empty cell is a value where it means "without"."""
-        optional = ("fail_aps", "fail_links", "max_hops", "beta")
+        optional = ("fail_links", "max_hops", "beta")
+        always = (*MODEL_SETTINGS, "fail_aps", "min_errors")
         linked = points[points["fusion_used"].notna()]
         found = [
             name
             for name in names
             if points[name].nunique() > 1
             or (name in optional and linked[name].nunique(dropna=False) > 1)
-            or (name in (*MODEL_SETTINGS, "min_errors") and points[name].nunique(dropna=False) > 1)
+            or (name in always and points[name].nunique(dropna=False) > 1)
         ]
         return sorted(found, key=lambda name: name != "receiver")
 
@@ -67,6 +78,13 @@ class Selection:
         """The points that agree in these settings, in the study's order."""
         keys = list(names)
         return [g for _, g in points.groupby(keys, sort=False, dropna=False)] if keys else [points]
+
+    def by_live_aps(self, points: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+        """The points that can be compared in NMSE, each set with words for its dead APs."""
+        return [
+            (f"Dead: AP {shorten(str(dead))}" if dead else "All APs live", part)
+            for dead, part in points.groupby(self.dead, sort=False)
+        ]
 
     def show(self, name: str, value: Any) -> str:
         return "" if pd.isna(value) else self._names[name][value]
@@ -105,6 +123,15 @@ class Selection:
 
     def _order_of_holding(self, name: str) -> tuple[bool, bool, int]:
         return name == "receiver", name == "topology", -self.summary[name].nunique()
+
+
+def dead_aps(results: Results) -> pd.Series:
+    """By point, the numbers of the APs that were left out of its scores, as text."""
+    aps = results.aps
+    scored = aps["nmse_db"].notna() | aps["ser"].notna()
+    dead = aps[~scored & scored.groupby(aps["point"]).transform("any")]
+    text = dead["ap"].astype(str).groupby(dead["point"]).agg(", ".join)
+    return text.reindex(results.summary.index, fill_value="")
 
 
 def _typical(name: str, values: list[Any]) -> Any:

@@ -1,6 +1,6 @@
 """The page's tables, as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,12 +11,13 @@ from apnet.results.reading import Results
 
 _MOST_ROWS = 1000
 _ERRORS = {
-    "nmse_db": ("NMSE (dB)", ".2f"),
     "nmse_frame_db": ("Mean of frames' NMSE (dB)", ".2f"),
+    "nmse_db": ("NMSE (dB)", ".2f"),
     "ser": ("SER", ".2e"),
     "ber": ("BER", ".2e"),
 }
 _TOTALS = {"frames_run": ("Frames", ",.0f"), "bits_per_frame": ("Bits a frame", ",.0f")}
+_DIVERGED = {"diverged_frames": ("Diverged frames", ",.0f")}
 _BACKHAUL = {
     "fusion_used": ("Rule used", ""),
     "links": ("Links", ",.0f"),
@@ -44,9 +45,13 @@ class Sheet(NamedTuple):
 
 def sheets(results: Results, selection: Selection, topologies: pd.DataFrame) -> Iterator[Sheet]:
     def sheet(
-        title: str, caption: str, table: pd.DataFrame, columns: dict[str, tuple[str, str]]
+        title: str,
+        caption: str,
+        table: pd.DataFrame,
+        columns: dict[str, tuple[str, str]],
+        named: Sequence[str] = (),
     ) -> Sheet:
-        rows, named = table.head(_MOST_ROWS), ["topology"] * ("topology" in table)
+        rows = table.head(_MOST_ROWS)
         if len(rows) < len(table):
             caption += f" These are the first {len(rows):,} of {len(table):,} rows."
         points = results.summary.loc[rows["point"]]
@@ -64,11 +69,15 @@ def sheets(results: Results, selection: Selection, topologies: pd.DataFrame) -> 
         return Sheet(title, caption, labels, figures)
 
     caption = "Each figure stands above its 95% interval. All columns are in summary.csv."
-    yield sheet("Results", caption, selection.summary, _ERRORS | _TOTALS)
+    summary, columns = results.summary, _ERRORS | _TOTALS
+    if "diverged_frames" in summary and summary["diverged_frames"].any():
+        columns |= _DIVERGED
+    yield sheet("Results", caption, summary, columns, selection.following)
     if results.differences[list(_ERRORS)].notna().any(axis=None):
         caption = (
             "Each point less another, with paired 95% intervals. Bold marks an interval that"
-            " excludes zero. From differences.csv."
+            " excludes zero. A dash marks what either lacks, or an NMSE over different APs. From"
+            " differences.csv."
         )
         yield sheet("Differences", caption, results.differences, _ERRORS)
     if len(topologies):
@@ -77,7 +86,7 @@ def sheets(results: Results, selection: Selection, topologies: pd.DataFrame) -> 
             " the best on the same signals and live APs, bounds aside. A dash means that it never"
             " does. From topologies.csv."
         )
-        yield sheet("Topologies", caption, topologies, _BACKHAUL)
+        yield sheet("Topologies", caption, topologies, _BACKHAUL, ["topology"])
 
 
 def _pairs(rows: pd.DataFrame) -> Iterator[tuple[int, int]]:
@@ -96,12 +105,17 @@ def _cells(rows: pd.DataFrame, name: str, form: str) -> list[Cell]:
             return "–"
         return format(value, form).replace("-", "−") if value else "0"
 
+    def span(low: float, high: float) -> str:
+        if pd.isna(low):
+            return "" if pd.isna(high) else f"at most {show(high)}"
+        return f"at least {show(low)}" if pd.isna(high) else f"{show(low)} to {show(high)}"
+
     if f"{name}_low" not in rows:
         return [Cell(show(value)) for value in rows[name]]
     return [
         Cell(
             show(value),
-            "" if pd.isna(low) else f"{show(low)} to {show(high)}",
+            span(low, high),
             "reference" in rows and (low > 0 or high < 0),
         )
         for value, low, high in rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from apnet.report.selection import dead_aps
 from apnet.results.accuracy import MODEL_SETTINGS
 from apnet.results.reading import Results
 
@@ -15,12 +16,13 @@ _COLUMNS = (
 
 def topology_table(results: Results) -> pd.DataFrame:
     """The best is the least `nmse_frame_db` that any point but a bound ends with, on the same
-    signals. A point has reached it from the first iteration after which it stays within the margin.
+    signals and live APs. A point has reached it from the first iteration after which it stays
+    within the margin.
     """
     summary, steps = results.summary, results.iterations
-    contenders = summary.assign(level=summary["nmse_frame_db"].mask(summary["bound"]))
-    alike = [*MODEL_SETTINGS, "fail_aps"]  # A dead AP's channels are no part of the NMSE.
-    best = contenders.groupby(alike, dropna=False)["level"].transform("min")
+    levels = summary["nmse_frame_db"].mask(summary["bound"])
+    alike = [*(summary[name] for name in MODEL_SETTINGS), dead_aps(results)]
+    best = levels.groupby(alike, dropna=False).transform("min")
     is_near = steps["nmse_frame_db"] <= steps["point"].map(best) + MARGIN_DB
     stays = is_near[::-1].groupby(steps["point"]).cummin()[::-1]
     first = steps[stays].drop_duplicates("point").set_index("point").reindex(summary.index)

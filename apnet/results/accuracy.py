@@ -1,12 +1,14 @@
 """A point's error figures as samples, and the paired differences between points."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from apnet.results.intervals import Decibels, Interval, Mean, Rate
+from apnet.results.intervals import Decibels, Interval, Mean, Rate, unseen_chance
 from apnet.settings.model import ModelSettings
 
 Row = dict[str, Any]
@@ -20,7 +22,8 @@ INTERVAL_COLUMNS = [figure + end for figure in FIGURES for end in _ENDS]
 
 # When a receiver confuses two users who share a pilot, it loses the symbols of both.
 _USERS_IN_BURST = 2
-_MISHAP_DB = 3.0  # twice the usual channel error
+# Their estimates are then as strong as their channels but unrelated to them, whatever the SNR.
+_ERROR_OF_LOST_USER = 2
 
 
 def unit(row: Mapping[str, Any]) -> str:
@@ -33,19 +36,37 @@ def samples(row: Mapping[str, Any], sums: Mapping[str, NDArray[Any]]) -> Samples
     prefix = unit(row) + "."
     by_group = {key.removeprefix(prefix): sums[key] for key in sums if key.startswith(prefix)}
     frames_in_unit = min(row["frames"], row["frames_run"]) if row["drops"] > 1 else 1
-    burst_share = min(1, _USERS_IN_BURST / row["users"]) * frames_in_unit / row["frames_run"]
+    units, lost = row["frames_run"] / frames_in_unit, min(1, _USERS_IN_BURST / row["users"])
+    scored = sums.get("ap.power", sums.get("ap.symbols", np.ones(0)))
+    dead = frozenset(np.flatnonzero(scored == 0).tolist())
     found: Samples = {}
     if "power" in by_group and by_group["power"].any():
-        found["nmse_db"] = Decibels(by_group["error"], by_group["power"], _MISHAP_DB)
-        found["nmse_frame_db"] = Mean(by_group["frame_db"], by_group["frames"], _MISHAP_DB)
-    for figure, errors, symbols, each in (
-        ("ser", "wrong", "symbols", 1),
-        ("ber", "wrong_bits", "symbols", row["bits_per_symbol"] or 0),
-        ("ser_all_aps", "ap_wrong", "ap_symbols", 1),
+        chance, failure = _failure_chance(row, units), _ERROR_OF_LOST_USER * lost
+        worst = math.inf if np.any(by_group.get("diverged", 0)) else failure
+        found["nmse_db"] = Decibels(
+            by_group["error"], by_group["power"], failure=worst, chance=chance, basis=dead
+        )
+        # Weak users are lost too, at less cost. In dB, failures are taken to lie halfway up.
+        frame_db, frames = by_group["frame_db"], by_group["frames"]
+        halfway = (frame_db.sum() / frames.sum() + 10 * math.log10(failure)) / 2
+        found["nmse_frame_db"] = Mean(frame_db, frames, failure=halfway, chance=chance, basis=dead)
+    # The users are the same whichever APs fail, but `ser_all_aps` is a mean over the live ones.
+    for figure, errors, symbols, each, basis in (
+        ("ser", "wrong", "symbols", 1, None),
+        ("ber", "wrong_bits", "symbols", row["bits_per_symbol"] or 0, None),
+        ("ser_all_aps", "ap_wrong", "ap_symbols", 1, dead),
     ):
         if errors in by_group and (trials := each * by_group[symbols]).any():
-            found[figure] = Rate(by_group[errors], trials, burst_share * trials.sum())
+            found[figure] = Rate(by_group[errors], trials, lost / units * trials.sum(), basis=basis)
     return found
+
+
+def _failure_chance(row: Mapping[str, Any], units: float) -> float:
+    """A bound knows the symbols, so it confuses two users only if they send the same ones."""
+    chance = unseen_chance(units)
+    if row["bound"] and row["bits_per_symbol"] and row["symbols"]:
+        return float(min(chance, row["users"] * 0.5 ** (row["bits_per_symbol"] * row["symbols"])))
+    return chance
 
 
 def cells(intervals: Mapping[str, Interval]) -> Row:
@@ -54,17 +75,33 @@ def cells(intervals: Mapping[str, Interval]) -> Row:
 
 
 def difference(point: Samples, reference: Samples) -> dict[str, Interval]:
-    return {name: point[name].minus(reference[name]) for name in point if name in reference}
+    """Of the figures that both have, over the same APs."""
+    return {
+        name: sample.minus(reference[name])
+        for name, sample in point.items()
+        if name in reference and sample.basis == reference[name].basis
+    }
+
+
+def dead_aps(row: Mapping[str, Any]) -> frozenset[int]:
+    """Those that have failed by a point's last iteration, going by its settings."""
+    # `refined` adds an iteration, and a user's receiver may have any number without the setting.
+    last = row["iterations"] or (math.inf if ":" in row["receiver"] else 1)
+    if row["fail_aps"] is None or (row["fail_at"] or 1) > last + (row["receiver"] == "refined"):
+        return frozenset()
+    return frozenset(map(int, row["fail_aps"].split(",")))
 
 
 def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
     """Each point with the first that has its signals and receiver, or else its signals, or else
-    its unit. The first of a kind is thus held against the first of the wider kind.
+    its unit. The first of a kind is thus held against the first of the wider kind. Any point with
+    the same live APs goes before one with others.
     """
     first: dict[tuple[Any, ...], Row] = {}
     for row in summary:
         signals = tuple(row[name] for name in MODEL_SETTINGS)
         kinds = [(*signals, row["receiver"]), signals, (unit(row),)]
+        kinds = [(dead, *kind) for dead in (dead_aps(row), "any") for kind in kinds]
         earlier = [first.setdefault(kind, row) for kind in kinds]
         if reference := next((other for other in earlier if other is not row), None):
             yield row, reference

@@ -18,6 +18,7 @@ from apnet.report.accuracy import accuracy_plots
 from apnet.report.courses import course_plots
 from apnet.report.network import network_plot
 from apnet.report.selection import MOST_CURVES, Selection
+from apnet.report.sheets import sheets
 from apnet.report.style import Pens, paper
 from apnet.report.topologies import topology_table
 
@@ -46,7 +47,7 @@ def simulate(**settings):
 
 
 def plots(results):
-    selection = Selection(results.summary)
+    selection = Selection(results)
     with paper():
         made = [*accuracy_plots(selection), *course_plots(results, selection)]
         return {plot.name: plot for plot in [*made, network_plot(results, selection)]}
@@ -201,15 +202,15 @@ def levels(axes):
 def test_a_point_without_the_swept_setting_is_a_level_line():
     results = simulate(receiver="vbep", beta=[None, 1.5, 3])
     with paper():
-        plot = next(accuracy_plots(Selection(results.summary)))
-    assert plot.name == "nmse_db_vs_beta" and "level line" in plot.caption
-    assert levels(plot.figure.axes[0]) == [results.summary["nmse_db"][0]]
+        plot = next(accuracy_plots(Selection(results)))
+    assert plot.name == "nmse_frame_db_vs_beta" and "level line" in plot.caption
+    assert levels(plot.figure.axes[0]) == [results.summary["nmse_frame_db"][0]]
 
 
 def test_a_silent_curve_is_level_at_its_most_iterations():
     results = simulate(receiver="vbep", fusion=["none", "flood"], iterations=[1, 6, 2])
     with paper():
-        drawn = {plot.name: plot for plot in course_plots(results, Selection(results.summary))}
+        drawn = {plot.name: plot for plot in course_plots(results, Selection(results))}
     longest = results.summary.query("fusion == 'none' and iterations == 6")
     assert levels(drawn["bits"].figure.axes[0]) == longest["nmse_frame_db"].tolist()
 
@@ -219,7 +220,7 @@ def test_points_with_dead_aps_set_neither_the_map_nor_the_best_of_whole_ones():
     results.summary.loc[1, "nmse_frame_db"] -= 30
     assert topology_table(results)["iterations_to_reach"].notna()[0]
     with paper():
-        plot = network_plot(results, Selection(results.summary))
+        plot = network_plot(results, Selection(results))
     assert plot.figure.axes[0].get_title() == "grid, vbep"
 
 
@@ -235,6 +236,88 @@ def test_a_report_overwrites_neither_another_study_nor_the_users_figures(tmp_pat
 
 
 def test_many_bounds_each_have_their_own_look():
-    selection = Selection(simulate(receiver=["pilot", "genie"], seed=range(5)).summary)
+    selection = Selection(simulate(receiver=["pilot", "genie"], seed=range(5)))
     pens = Pens(selection, selection.summary, selection.swept).pens
     assert len({str(pen) for pen in pens.values()}) == 10
+
+
+def tables(results):
+    made = sheets(results, Selection(results), topology_table(results))
+    return {sheet.title: sheet for sheet in made}
+
+
+def test_the_mean_of_frames_leads():
+    results = simulate(receiver="pilot", power_dbm=[0, 10])
+    assert list(plots(results))[:2] == ["nmse_frame_db_vs_power_dbm", "nmse_db_vs_power_dbm"]
+    for sheet in ("Results", "Differences"):
+        assert list(tables(results)[sheet].figures)[:2] == [
+            "Mean of frames' NMSE (dB)",
+            "NMSE (dB)",
+        ]
+
+
+def test_an_interval_with_one_limit_shows_it():
+    results = simulate(receiver="pilot", power_dbm=[0, 10, 20])
+    limits = [[-11, np.nan], [np.nan, -9], [-11, -9]]
+    results.summary[["nmse_db", "nmse_db_low", "nmse_db_high"]] = np.c_[[-10] * 3, limits]
+    below = [cell.below for cell in tables(results)["Results"].figures["NMSE (dB)"]]
+    assert below == ["at least −11.00", "at most −9.00", "−11.00 to −9.00"]
+    plot = plots(results)["nmse_db_vs_power_dbm"]
+    bars, down, up = plot.figure.axes[0].collections
+    assert np.array(bars.get_segments())[..., 1].tolist() == [[-11, -6], [-14, -9], [-11, -9]]
+    assert (down.get_offsets().tolist(), up.get_offsets().tolist()) == ([[10, -14]], [[0, -6]])
+    assert "arrowhead" in plot.caption
+
+
+def test_nmse_gets_a_panel_for_each_set_of_live_aps(tmp_path):
+    results = simulate(receiver=["vbep", "genie"], power_dbm=[0, 9], fail_aps=[None, "1,2", "2,1"])
+    drawn, summary = plots(results), results.summary
+    whole, damaged = drawn["nmse_db_vs_power_dbm"].figure.axes
+    assert (whole.get_title(), damaged.get_title()) == ("All APs live", "Dead: AP 1, 2")
+    for axes, rows in ((whole, summary.fail_aps.isna()), (damaged, summary.fail_aps.notna())):
+        assert {y for line in axes.lines for y in line.get_ydata()} == set(summary.nmse_db[rows])
+    assert len(drawn["ser_vs_power_dbm"].figure.axes) == 1
+    assert not any("bound" in label for label in legend(drawn["convergence"]))
+    assert "live APs only" in Page(apnet.write_report(results, tmp_path)).text
+
+
+def test_the_best_is_shared_by_the_same_live_aps_however_they_are_named():
+    results = simulate(receiver="vbep", fail_aps=[None, "1,2", "2,1"], fail_at=[1, 99])
+    summary = results.summary
+    for best, alike in (("fail_aps == '1,2' and fail_at == 1", 1), ("fail_aps.isna()", 99)):
+        assert topology_table(results).iterations_to_reach[summary.fail_at == alike].notna().all()
+        summary.loc[summary.eval(best), "nmse_frame_db"] -= 30
+        assert topology_table(results).iterations_to_reach[summary.fail_at == alike].isna().all()
+
+
+def test_a_bound_is_a_level_whenever_the_aps_fail():
+    results = simulate(receiver=["vbep", "genie"], fail_aps="1", fail_at=[1, 2, 3])
+    (axes,) = plots(results)["nmse_db_vs_fail_at"].figure.axes
+    assert levels(axes) == results.summary.query("bound").nmse_db.tolist()
+
+
+def test_a_diverged_point_is_named_and_an_older_study_has_none(tmp_path):
+    results = simulate(receiver="vbep", damping=[0.5, 1])
+    results.summary["diverged_frames"] = [0, 3]
+    results.summary.loc[1, ["nmse_db", "nmse_db_low", "nmse_db_high"]] = np.inf, np.nan, np.nan
+    text = Page(apnet.write_report(results, tmp_path)).text
+    assert "Diverged: point 1 (3 of 8 frames)" in text and "Lower --damping" in text
+    del results.summary["diverged_frames"]
+    assert "Diverged" not in Page(apnet.write_report(results, tmp_path)).text
+
+
+def test_defaults_that_follow_the_point_are_in_the_table_only():
+    results = simulate(
+        aps=9, receiver=["pilot", "vbep"], topology=["stripe", "ring"], iterations=[2, 4, 8]
+    )
+    assert results.summary.rounds.nunique() > 2 and results.summary.fusion.nunique() == 3
+    drawn = plots(results)
+    assert [name for name in drawn if name.startswith("ser")] == ["ser_vs_iterations"]
+    curves = ["pilot, stripe", "pilot, ring", "vbep, stripe", "vbep, ring"]
+    assert legend(drawn["ser_vs_iterations"]) == curves
+    assert {"fusion", "rounds"} < set(tables(results)["Results"].labels)
+
+
+def test_a_label_names_the_swept_setting_and_not_one_that_follows_it():
+    results = simulate(receiver="vbep", fusion=["consensus", "pipelined"], beta=2)
+    assert Selection(results).swept == ["fusion"]

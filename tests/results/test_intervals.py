@@ -6,7 +6,8 @@ from scipy import stats
 
 import apnet
 from apnet.errors import InputError
-from apnet.results.intervals import Decibels, Mean, Rate
+from apnet.results.accuracy import dead_aps, difference, samples
+from apnet.results.intervals import Decibels, Mean, Rate, unseen_chance
 
 STUDIES, SYMBOLS, BURST = 400, 80, 20
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "iterations": 3, "power_dbm": -5, "quiet": True}
@@ -91,10 +92,12 @@ def test_paired_error_rates_are_covered(chance):
 
 @pytest.mark.parametrize("drops", [30, 100, 1000])
 def test_a_difference_that_lies_in_rare_failures_is_covered(drops):
+    risk = {"failure": -22, "chance": unseen_chance(drops)}
+
     def draw(rng):
         level, ones = rng.normal(-25, 3, drops), np.ones(drops)
         failures = (rng.random(drops) < 0.01) * rng.uniform(0, 6, drops)
-        return Mean(level + failures, ones, 3).minus(Mean(level, ones, 3))
+        return Mean(level + failures, ones, **risk).minus(Mean(level, ones, **risk))
 
     assert measure(draw, 0.03)[0] >= 0.93
 
@@ -139,3 +142,78 @@ def test_the_sample_is_of_drops_where_there_are_several():
 def test_two_rates_differ_by_at_most_one():
     rate = Rate(np.array([0.0, 9]), np.array([10.0, 10]), 10)
     assert rate.minus(Rate(np.zeros(2), rate.bottoms, 10)) == (0.45, -1, 1)
+
+
+def sampled(error, power, frames=1, **changes):
+    """The samples of a point of eight users, from each drop's error and power in a frame."""
+    drops = len(error)
+    row = {"drops": drops, "frames": frames, "frames_run": drops * frames, "users": 8}
+    row |= {"bound": False, "bits_per_symbol": 2, "symbols": 10} | changes
+    sums = {"error": error, "power": power, "frame_db": 10 * np.log10(error / power)}
+    sums |= {"frames": np.ones(drops), "diverged": ~(error < 10 * power)}
+    return samples(row, {f"drop.{name}": frames * one for name, one in sums.items()})
+
+
+def failing(rng, power, floor, chance):
+    """Errors of a noise floor, but for failures of 1% to all of the power, even in decibels."""
+    size = power * 10 ** rng.uniform(-2, 0, len(power))
+    return np.where(rng.random(len(power)) < chance, size, floor)
+
+
+@pytest.mark.parametrize("drops", [10, 30, 100])
+@pytest.mark.parametrize("chance", [0.003, 0.03])
+@pytest.mark.parametrize("floor", [1e-3, 1e-5])
+def test_nmse_is_covered_though_no_failed_frame_was_seen(drops, chance, floor):
+    def study(rng):
+        power = rng.lognormal(-0.5, 1, drops)
+        return sampled(failing(rng, power, floor, chance), power), sampled(floor + 0 * power, power)
+
+    floor_db, failure = 10 * np.log10(floor), 0.99 / np.log(100)
+    nmse_db = 10 * np.log10((1 - chance) * floor + chance * failure)
+    assert measure(lambda rng: study(rng)[0]["nmse_db"].interval(), nmse_db)[0] >= 0.93
+    assert measure(lambda rng: difference(*study(rng))["nmse_db"], nmse_db - floor_db)[0] >= 0.93
+    rise = chance * (-10 - floor_db - 5 / np.log(10))
+    assert measure(lambda rng: difference(*study(rng))["nmse_frame_db"], rise)[0] >= 0.9
+
+
+@pytest.mark.parametrize("frames", [1, 20])
+def test_clean_drops_leave_room_for_the_failures_that_they_may_have_missed(frames):
+    chance = stats.binomtest(0, 100).proportion_ci().high
+    found = sampled(np.full(100, 1e-5), np.ones(100), frames)["nmse_db"].interval()
+    assert found == pytest.approx((-50, -50, 10 * np.log10((1 - chance) * 1e-5 + chance * 4 / 8)))
+
+
+def test_a_bound_fails_only_if_two_users_may_send_the_same_symbols():
+    def high(**row):
+        return sampled(np.full(100, 1e-4), np.ones(100), **row)["nmse_db"].interval().high
+
+    assert high(bound=True) == pytest.approx(-40, abs=0.2)
+    assert high(bound=True, symbols=2) == high(bound=False)
+
+
+def test_divergence_leaves_the_limit_on_its_side_empty():
+    sound, wild, lost = (sampled(np.r_[x, [0.01] * 9], np.ones(10)) for x in (0.01, 1e6, np.inf))
+    for interval in (wild["nmse_db"].interval(), difference(wild, sound)["nmse_db"]):
+        assert interval.low < interval.value and interval.high is None
+    value, low, high = difference(sound, wild)["nmse_db"]
+    assert low is None and value < high
+    assert lost["nmse_db"].interval() == (np.inf, None, None)
+
+
+def test_differences_compare_the_same_channels_or_are_empty():
+    results = apnet.simulate(receiver=["vbep", "genie"], fail_aps=[None, "1,2", "2,1"], **SMALL)
+    table = results.differences.set_index("point")
+    assert table.reference.to_dict() == {1: 0, 2: 1, 3: 0, 4: 1, 5: 4}
+    assert table.index[table.nmse_db.isna()].tolist() == [1]
+    assert table.loc[1].dropna().index.str.match("reference|[sb]er(_low|_high)?$").all()
+    assert results.difference(1, 0).index.tolist() == ["ser", "ber"]
+    assert results.difference(4, 0).empty
+    assert table.nmse_db[2] == table.nmse_db[5] == 0 and table.nmse_db[4] < 0
+
+
+def test_the_settings_name_the_aps_that_go_unscored():
+    failures = {"fail_aps": "2,1", "fail_at": [1, 3, 4, 5]}
+    results = apnet.simulate(receiver=["pilot", "vbep", "refined"], frames=2, **SMALL, **failures)
+    rows = results.summary.astype(object).where(results.summary.notna(), None)
+    for number, aps in results.aps.groupby("point"):
+        assert dead_aps(rows.loc[number]) == set(aps.ap[aps.nmse_db.isna()])
