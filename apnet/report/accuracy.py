@@ -213,7 +213,7 @@ def _point_by_point(selection: Selection, figures: list[str]) -> Plot:
     grid[0].set_ylim(len(points) - 0.5, -0.5)
     caption = f"The errors of each point.{notes(points, figures, _ROW_REACH_DB)}"
     if len(sets) > 1:
-        caption += f" {LIVE_ONLY} Lines part such points."
+        caption += f" {LIVE_ONLY} A line separates them."
     if len(points) < len(selection.summary):
         caption += f" {len(points)} of {len(selection.summary)} points are shown."
     return Plot("accuracy", caption, drawing)
