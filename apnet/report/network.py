@@ -78,7 +78,7 @@ def _draw(
         for name, place in zip(aps["name"].fillna(""), places, strict=True):
             text = axes.annotate(shorten(name), place, (3, 3), textcoords="offset points", size=6.5)
             text.set_in_layout(False)
-    low, high = axes.dataLim.get_points()
+    low, high = np.nan_to_num(axes.dataLim.get_points(), posinf=0, neginf=0)
     middle, half = (low + high) / 2, 0.58 * ((high - low).max() or 100)
     xlim, ylim = np.add.outer(middle, [-half, half])
     axes.set(xlim=xlim, ylim=ylim, aspect="equal")

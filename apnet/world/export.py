@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apnet.draws import Frames
+from apnet.world.capture.drops import run_lengths
 from apnet.world.signals import Signals, World
 
 _NUMBERS_IN_BATCH = 1 << 20
@@ -16,17 +17,23 @@ def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     """Every frame, in the user's units. A capture has one constellation for all, so any power
     that differs between users or drops is folded into the channels and their priors.
     """
-    total = world.drops * world.frames
+    lengths = world.drop_lengths
+    total, drop = int(lengths.sum()), np.arange(world.drops).repeat(lengths)
+    number = np.arange(total) - (lengths.cumsum() - lengths)[drop]
     slots = world.pilots + world.symbols + world.users * world.antennas
     step = 1 + _NUMBERS_IN_BATCH // (world.aps * world.antennas * slots)
     arrays: dict[str, NDArray[Any]] = {}
     for start in range(0, total, step):
         rows = np.arange(start, min(start + step, total))
-        signals = world.deal(Frames(*np.divmod(rows, world.frames)), range(world.aps))()
+        signals = world.deal(Frames(drop[rows], number[rows]), range(world.aps))()
         for name, values in _by_frame(world, signals).items():
             if name not in arrays:
                 arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)
             arrays[name][rows] = values
+    if not np.array_equal(run_lengths([arrays[_prior(world)]]), lengths):
+        arrays["drop_index"] = drop  # Users who stay put, or priors that differ within a drop
+    if world.period:
+        arrays["wrap_around_m"] = np.array(world.period)
     for name in arrays.keys() & {"pilots", "gain", "covariance"}:
         if (arrays[name] == arrays[name][0]).all():
             arrays[name] = arrays[name][0].copy()
@@ -37,6 +44,10 @@ def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     }
 
 
+def _prior(world: World) -> str:
+    return "covariance" if world.correlated else "gain"
+
+
 def _by_frame(world: World, signals: Signals) -> dict[str, NDArray[Any]]:
     sigma = math.sqrt(world.noise_power)
     unit = sigma / world.amplitude
@@ -44,7 +55,7 @@ def _by_frame(world: World, signals: Signals) -> dict[str, NDArray[Any]]:
     def over_aps(name: str) -> NDArray[Any]:
         return np.stack([getattr(heard, name) for heard in signals.observations.values()], axis=1)
 
-    prior = "covariance" if world.correlated else "gain"
+    prior = _prior(world)
     arrays = {
         "y_pilot": sigma * over_aps("y_pilot"),
         "y_data": sigma * over_aps("y_data"),

@@ -28,9 +28,12 @@ LAYOUTS = {
     "channel": "FLMK",
     "symbols": "FKT",
     "ap_positions": "LC",
+    "drop_index": "F",
+    "wrap_around_m": "",
 }
 _REQUIRED = ("y_data", "y_pilot", "pilots", "constellation", "noise_power")
-_REAL = ("noise_power", "gain", "ap_positions")
+_REAL = ("noise_power", "gain", "ap_positions", "drop_index", "wrap_around_m")
+_RARE = ("drop_index", "wrap_around_m")  # A name like one of these is no sign of a slip.
 _CHUNK = 1 << 18  # numbers checked at a time
 
 
@@ -94,7 +97,7 @@ class Contents:
         needed = [*_REQUIRED, "covariance" if "covariance" in names else "gain"]
         others = {_stem(name): name for name in self.unused}
         for name in LAYOUTS:
-            if name in names or (name == "gain" and name not in needed):
+            if name in (*names, *_RARE) or (name == "gain" and name not in needed):
                 continue
             # An optional array is missed too, if something is named almost like it.
             near = difflib.get_close_matches(name, others, 1, 0.6 if name in needed else 0.85)

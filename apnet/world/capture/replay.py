@@ -14,6 +14,7 @@ from apnet.errors import InputError
 from apnet.files.positions import read_positions
 from apnet.settings.model import ModelSettings
 from apnet.world.capture.contents import Contents
+from apnet.world.capture.drops import run_lengths
 from apnet.world.capture.priors import check_prior, correlations_of, gains_of
 from apnet.world.capture.sent import (
     distinct_pilots,
@@ -31,8 +32,6 @@ _SAMPLED_FRAMES = 100
 
 
 class Capture:
-    period: float | None = None
-
     def __init__(self, settings: ModelSettings, given: Collection[str]) -> None:
         self._path = str(settings.capture)
         contents = Contents(self._path)
@@ -42,13 +41,15 @@ class Capture:
         self.aps, self.antennas, self.users, self.pilots, self.symbols = (size[a] for a in "LMKPT")
         self.correlated = "covariance" in self._fields
         self._prior = self._fields["covariance" if self.correlated else "gain"]
-        self.drops, self.frames = (size["F"], 1) if self._prior.varies else (1, size["F"])
-        self.drop_lengths = np.broadcast_to(np.int64(self.frames), self.drops)
+        self.drop_lengths = self._count_drops(size["F"])
+        self.drops, self.frames = len(self.drop_lengths), int(self.drop_lengths.max())
+        self._first_rows = self.drop_lengths.cumsum() - self.drop_lengths
         self.knows_channels = "channel" in self._fields
         self.knows_symbols = "symbols" in self._fields
 
         self.constellation, self.amplitude = read_constellation(self._fields["constellation"])
         self.noise_power = self._read_noise_power()
+        self.period = self._read_period()
         self._scale = self.amplitude / math.sqrt(self.noise_power)
         self._sequences = distinct_pilots(self._fields["pilots"]) / self.amplitude
         self._check_values()
@@ -63,18 +64,18 @@ class Capture:
             sizes.found(str(settings.ap_positions), aps=len(positions.aps))
         self.ap_positions = self._own_positions() if positions.aps is None else positions.aps[:, :2]
         self.ap_names: Sequence[str] | None = positions.ap_names
+        is_partial = self._prior.varies and len(sample.gain) < size["F"]
         self.notes: Sequence[str] = [
             *self._describe(contents.unused),
             *positions.notes,
-            snr_note(sample.gain)
-            + (f" (first {len(sample.gain)} frames)" if len(sample.gain) < self.drops else ""),
+            snr_note(sample.gain) + f" (first {len(sample.gain)} frames)" * is_partial,
         ]
 
     def user_positions(self, drop: int) -> Floats | None:
         return None
 
     def deal(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
-        rows = frames.drop * self.frames + frames.number
+        rows = self._first_rows[frames.drop] + frames.number
         return self._batch(tuple(rows.tolist())).only(aps).signals
 
     def _read_batch(self, numbers: tuple[int, ...]) -> Stack:
@@ -112,6 +113,18 @@ class Capture:
         points = self.amplitude * self.constellation.points
         return symbol_indices(symbols, points, self._fields["symbols"].title)
 
+    def _count_drops(self, frames: int) -> Ints:
+        """Consecutive frames with one prior are one drop, unless the file numbers its drops."""
+        field = self._fields.get("drop_index", self._prior)
+        return run_lengths(field.chunks()) if field.varies else np.array([frames])
+
+    def _read_period(self) -> float | None:
+        if (field := self._fields.get("wrap_around_m")) is None:
+            return None
+        if (side := float(next(field.chunks())[0])) <= 0:
+            raise InputError(f"{field.title} is {side:g}. Give the area's side, or leave it out.")
+        return side
+
     def _read_noise_power(self) -> float:
         field = self._fields["noise_power"]
         power = float(next(field.chunks())[0])
@@ -142,10 +155,10 @@ class Capture:
     def _describe(self, unused: list[str]) -> list[str]:
         truth = [name for name in ("channel", "symbols") if name in self._fields]
         notes = [
-            f"{self._path}: F = {self.drops * self.frames}, L = {self.aps}, M = {self.antennas}, "
+            f"{self._path}: F = {self.drop_lengths.sum()}, L = {self.aps}, M = {self.antennas}, "
             f"K = {self.users}, P = {self.pilots}, T = {self.symbols}; "
             f"{len(self.constellation)} constellation points; "
-            f"{'a prior for each frame' if self._prior.varies else 'one prior'}; "
+            f"{self.drops:,} drop{'s' * (self.drops > 1)}; "
             f"truth: {' and '.join(truth) or 'none'}"
         ]
         if unused:
