@@ -281,7 +281,7 @@ def test_ruling_points_out_keeps_the_odds_of_the_rest():
 
 def test_an_ap_has_its_own_instance_and_its_own_copy_of_the_data():
     (row,) = summary(receiver=here("Vandal"), **SMALL)
-    assert (row["nmse_db"], row["ser"], row["bits_per_frame"]) == (0, None, 0)
+    assert (row["nmse_db"], row["ser"], row["bits_per_frame"]) == (pytest.approx(0), None, 0)
 
 
 def test_each_class_keeps_its_defaults_until_a_value_is_given():

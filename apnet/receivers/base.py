@@ -22,10 +22,11 @@ class Receiver:
 
     sums_numbers: ClassVar[bool] = False  # whether it asks for exact sums
     takes_clusters: ClassVar[bool] = False  # whether it heeds `Observation.interference`
+    fixed_evidence: ClassVar[bool] = False  # whether its iterations only fuse the same again
 
     def schedule(self) -> Schedule | None:
         """None if only running it can tell."""
-        iterations = getattr(self, "iterations", 1)
+        iterations = getattr(self, "iterations", None) or 1
         return Schedule(iterations, fusions=iterations)
 
     def form(self, constellation: Constellation) -> Form | None:
@@ -38,11 +39,11 @@ class Receiver:
     def footprint(self, size: Dimensions) -> Footprint:
         """Its memory. This is a guess for NumPy code, which works on a copy of its observation.
 
-        Such code holds its evidence and the total as tables, and a covariance for each user. For a
-        moment it needs more tables, and a few Gram matrices.
+        Such code holds a few tables (its evidence, the total, and steps between), and a covariance
+        for each user. For a moment it needs more tables, and two Gram matrices.
         """
         table, slots = REAL * len(size.constellation) * size.sent, size.pilots + size.symbols
-        held = size.observation + 2 * table + size.users * (size.gaussian + COMPLEX * slots)
+        held = size.observation + 4 * table + size.users * (size.gaussian + COMPLEX * slots)
         scratch = 3 * table + 2 * COMPLEX * size.users**2
         return Footprint(size.frames * held, size.frames * scratch)
 

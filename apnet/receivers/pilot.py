@@ -18,7 +18,9 @@ from apnet.terms import Estimate, Evidence, Form, Steps
 
 @dataclass(frozen=True)
 class PilotOnly(Receiver):
-    takes_clusters = True
+    iterations: int | None  # None under a rule that needs only one
+
+    takes_clusters = fixed_evidence = True
 
     def footprint(self, size: Dimensions) -> Footprint:
         samples = 2 * size.vector * max(size.pilots, size.symbols)
@@ -36,8 +38,9 @@ class PilotOnly(Receiver):
         _detect(*hear_data(observation), channel, evidence)
         if wanted is Form.RATIOS:
             evidence = ratios_of_natural(evidence, observation.constellation)
-        belief = yield Evidence(evidence, wanted)
-        yield Estimate(channel.mean, belief)
+        for _ in range(self.iterations or 1):
+            belief = yield Evidence(evidence, wanted)
+            yield Estimate(channel.mean, belief)
 
 
 @kernel

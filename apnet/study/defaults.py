@@ -8,6 +8,13 @@ from apnet.backhaul.fusion.relays import counts_each_ap_once
 from apnet.network import Network
 from apnet.receivers.base import Schedule
 
+# The rules that give in one fusion all that they ever will of the same evidence.
+AT_ONCE = ("central", "routed", "raw", "none")
+
+
+def exact_rule(clusters: bool) -> str:
+    return "routed" if clusters else "central"
+
 
 def fuses_once(schedule: Schedule, settings: Mapping[str, Any]) -> bool:
     """An iterative receiver that is set to one iteration does not count, so that a sweep of
@@ -28,7 +35,7 @@ def fusion_defaults(
         defaults["rounds"] = max(1, -(-topology.diameter // schedule.fusions))
     undecided = not (settings["clusters"] or "fusion" in fixed or "beta" in fixed)
     if once:
-        defaults["fusion"] = "routed" if settings["clusters"] else "central"
+        defaults["fusion"] = exact_rule(settings["clusters"])
     elif undecided and not counts_each_ap_once(topology):
         # Where consensus counts some evidence twice, one more link can do harm.
         defaults |= {"fusion": "pipelined", "min_snr_db": -inf}

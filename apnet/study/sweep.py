@@ -20,6 +20,7 @@ from apnet.settings.backhaul import FusionSettings, LinkSettings
 from apnet.settings.job import JobSettings
 from apnet.settings.receiver import DEFAULT_RECEIVERS, ReceiverSettings
 from apnet.settings.validation import DECLARED, Declared, Sweep, as_list, declared_in, validate
+from apnet.study.defaults import AT_ONCE, exact_rule
 from apnet.terms import Form
 
 MAX_COMBINATIONS = 100_000
@@ -166,6 +167,11 @@ def _settle_parts(settings: dict[str, Any], given: Collection[str]) -> list[str]
         return ["receiver"]
     if settings["clusters"] and "fusion" not in given:
         settings["fusion"] = "pipelined"
+    if receiver.fixed_evidence:
+        if "fusion" not in given:
+            settings["fusion"] = exact_rule(settings["clusters"])
+        if settings["fusion"] in AT_ONCE:
+            settings["iterations"] = None
     if look_up("fusion", settings["fusion"]) is Raw:
         settings["bits"] = settings["bits"] if "bits" in given else _RAW_BITS
         return ["receiver", "fusion"]

@@ -24,7 +24,7 @@ def fuse(graph, evidence, modulation, alpha, coupling, iterations):
     aps = range(len(graph))
     hops = nx.floyd_warshall_numpy(graph, aps).astype(np.int16)
     network = Network(tuple(tuple(sorted(graph[ap])) for ap in aps), hops, np.ones(len(aps), bool))
-    batch = np.zeros(FRAMES, int), np.zeros(1, int), np.arange(FRAMES) == 0
+    batch = np.zeros(FRAMES, int), np.zeros(1, int), np.arange(FRAMES) == 0, iterations
     rule, codec = Alpha(1, alpha, coupling), Categorical(tolerance=0.0, bits=64, clip=12.0)
     points = Constellation.named(modulation)
     sessions = [rule.open(Port(ap, network, *batch), codec, points) for ap in aps]

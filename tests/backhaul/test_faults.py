@@ -105,10 +105,10 @@ def test_lost_updates_leave_nothing_stale(fusion, codec):
 @pytest.mark.parametrize("codec", ["categorical", "compact"])
 def test_words_under_way_at_a_failure_do_not_reach_the_new_trees(codec):
     """`pilot`'s evidence never changes, and `pipelined` starts afresh with its new trees."""
-    settings = {"receiver": "pilot", "fusion": "pipelined", "codec": codec, "delay": 2}
+    settings = {"receiver": "pilot", "fusion": "pipelined", "codec": codec, "delay": 2, "rounds": 1}
     settings |= {"fail_aps": "5", "drops": 9, "frames": 1}
-    early = estimates(**settings, fail_at=1, iterations=4)
-    late = estimates(**settings, fail_at=4, iterations=7)
+    early = estimates(**settings, fail_at=1, iterations=7)
+    late = estimates(**settings, fail_at=4, iterations=10)
     assert (late["symbols"] == early["symbols"]).all()
 
 
@@ -127,7 +127,8 @@ def test_a_failure_after_the_last_iteration_changes_nothing():
 
 def test_settled_aps_fall_silent():
     """On the grid a message is final after as many rounds as its longest path has hops."""
-    short, long = summary(receiver="pilot", frames=9, iterations=[6, 40], tolerance=1e-4)
+    settings = {"receiver": "pilot", "fusion": "consensus", "frames": 9, "tolerance": 1e-4}
+    short, long = summary(**settings, iterations=[6, 40])
     assert short["bits_per_frame"] == long["bits_per_frame"]
     assert long["rounds_per_frame"] <= 6
 

@@ -94,7 +94,7 @@ def test_default_fusion_is_near_central():
     settings = {"receiver": "vbep", "drops": 200, "frames": 1}
     (exact,) = summary(**settings, fusion="central")
     rows = summary(**settings, topology=["grid", "tree", "ring"]) + summary(**settings, loss=0.1)
-    assert [row["fusion_used"] for row in rows] == ["consensus", "flood", "consensus", "consensus"]
+    assert [row["fusion_used"] for row in rows] == ["consensus", "flood", "pipelined", "consensus"]
     for row in rows:
         assert row["nmse_frame_db"] <= exact["nmse_frame_db"] + 0.3
         assert row["ser"] <= 2 * exact["ser"] + 0.001

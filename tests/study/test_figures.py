@@ -62,7 +62,7 @@ def test_the_snr_is_that_at_the_strongest_ap(run):
 
 def test_an_iteration_is_the_end_of_a_shorter_run(run):
     folder, *_, settings = run
-    (short,) = summary(iterations=3, **settings)
+    (short,) = summary(iterations=3, rounds=1, **settings)
     for name in ("nmse_db", "nmse_frame_db", "ser", "bits_per_frame"):
         assert column(folder, "iterations", name)[2] == approx(short[name])
 
