@@ -4,7 +4,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from apnet.results.accuracy import Row, dead_aps
+from apnet.results.accuracy import Row
 from apnet.results.cautions import LIVE_ONLY, divergence
 
 _FIGURES = {
@@ -33,7 +33,7 @@ def render(summary: list[Row]) -> str:
     alignment = ["left"] * len(labels) + ["right"] * len(figures)
     lines = [tabulate(cells, headers, disable_numparse=True, colalign=alignment)]
     lines += divergence(summary)
-    if len({dead_aps(row) for row in summary if row["nmse_db"] is not None}) > 1:
+    if len({row["dead_aps"] for row in summary if row["nmse_db"] is not None}) > 1:
         lines.append(LIVE_ONLY)
     if any(row["drops"] == 1 and not row["capture"] for row in summary):
         lines.append("One drop is one placement of the users, not an average: see --drops.")
@@ -55,6 +55,8 @@ def _swept(summary: list[Row]) -> list[str]:
 
     settings = list(summary[0])[1 : list(summary[0]).index("frames_run")]
     swept = [name for name in settings if len({row[name] for row in summary} - {None}) > 1]
+    if "fail_at" in swept:  # It means nothing without what fails.
+        swept += [name for name in ("fail_aps", "fail_links") if kinds([name]) > 1]
     known = kinds(swept)
     shown = [name for name in settings if name in swept or kinds([*swept, name]) > known]
     rest = [name for name in shown if name != "fusion"]

@@ -30,7 +30,7 @@ class Selection:
         summary = results.summary
         self.settings: list[str] = list(summary.loc[:, :"frames_run"])[1:-1]
         self._names = {name: _short_names(summary[name].dropna()) for name in self.settings}
-        self.dead = dead_aps(results)
+        self.dead = summary["dead_aps"].fillna("")
         # A receiver without iterations meets a failure at once, so fail_at is no axis for it.
         at_once = summary["iterations"].isna() & (results.iterations.value_counts("point") == 1)
         fail_at = summary["fail_at"].mask(at_once & (summary["fail_at"] == 1))
@@ -123,15 +123,6 @@ class Selection:
 
     def _order_of_holding(self, name: str) -> tuple[bool, bool, int]:
         return name == "receiver", name == "topology", -self.summary[name].nunique()
-
-
-def dead_aps(results: Results) -> pd.Series:
-    """By point, the numbers of the APs that were left out of its scores, as text."""
-    aps = results.aps
-    scored = aps["nmse_db"].notna() | aps["ser"].notna()
-    dead = aps[~scored & scored.groupby(aps["point"]).transform("any")]
-    text = dead["ap"].astype(str).groupby(dead["point"]).agg(", ".join)
-    return text.reindex(results.summary.index, fill_value="")
 
 
 def _typical(name: str, values: list[Any]) -> Any:

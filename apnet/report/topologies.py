@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from apnet.report.selection import dead_aps
 from apnet.results.accuracy import MODEL_SETTINGS
 from apnet.results.reading import Results
 
@@ -21,7 +20,7 @@ def topology_table(results: Results) -> pd.DataFrame:
     """
     summary, steps = results.summary, results.iterations
     levels = summary["nmse_frame_db"].mask(summary["bound"])
-    alike = [*(summary[name] for name in MODEL_SETTINGS), dead_aps(results)]
+    alike = [summary[name] for name in (*MODEL_SETTINGS, "dead_aps")]
     best = levels.groupby(alike, dropna=False).transform("min")
     is_near = steps["nmse_frame_db"] <= steps["point"].map(best) + MARGIN_DB
     stays = is_near[::-1].groupby(steps["point"]).cummin()[::-1]

@@ -37,8 +37,7 @@ def samples(row: Mapping[str, Any], sums: Mapping[str, NDArray[Any]]) -> Samples
     by_group = {key.removeprefix(prefix): sums[key] for key in sums if key.startswith(prefix)}
     frames_in_unit = min(row["frames"], row["frames_run"]) if row["drops"] > 1 else 1
     units, lost = row["frames_run"] / frames_in_unit, min(1, _USERS_IN_BURST / row["users"])
-    scored = sums.get("ap.power", sums.get("ap.symbols", np.ones(0)))
-    dead = frozenset(np.flatnonzero(scored == 0).tolist())
+    dead = row["dead_aps"]
     found: Samples = {}
     if "power" in by_group and by_group["power"].any():
         chance, failure = _failure_chance(row, units), _ERROR_OF_LOST_USER * lost
@@ -83,15 +82,6 @@ def difference(point: Samples, reference: Samples) -> dict[str, Interval]:
     }
 
 
-def dead_aps(row: Mapping[str, Any]) -> frozenset[int]:
-    """Those that have failed by a point's last iteration, going by its settings."""
-    # `refined` adds an iteration, and a user's receiver may have any number without the setting.
-    last = row["iterations"] or (math.inf if ":" in row["receiver"] else 1)
-    if row["fail_aps"] is None or (row["fail_at"] or 1) > last + (row["receiver"] == "refined"):
-        return frozenset()
-    return frozenset(map(int, row["fail_aps"].split(",")))
-
-
 def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
     """Each point with the first that has its signals and receiver, or else its signals, or else
     its unit. The first of a kind is thus held against the first of the wider kind. Any point with
@@ -101,7 +91,7 @@ def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
     for row in summary:
         signals = tuple(row[name] for name in MODEL_SETTINGS)
         kinds = [(*signals, row["receiver"]), signals, (unit(row),)]
-        kinds = [(dead, *kind) for dead in (dead_aps(row), "any") for kind in kinds]
+        kinds = [(dead, *kind) for dead in (row["dead_aps"], "any") for kind in kinds]
         earlier = [first.setdefault(kind, row) for kind in kinds]
         if reference := next((other for other in earlier if other is not row), None):
             yield row, reference

@@ -101,6 +101,8 @@ def _describe(entry: Entry, tally: Tally, rows: Mapping[str, _Rows]) -> Descript
         "bound": settings["receiver"] in _BOUNDS,
         "label_bits": _LABEL_BITS.get(settings["modulation"]),
     }
+    if settings["fail_aps"] and settings["fail_at"] <= len(tally.sums["iteration.bits"]):
+        parts["dead_aps"] = sorted(set(map(int, settings["fail_aps"].split(","))))
     with reading("A table of this study", "results"):
         for row in rows.get("summary", []):
             parts["fusion_used"] = row["fusion_used"] or None

@@ -24,7 +24,7 @@ from apnet.results.stored import read_states
 from apnet.results.tables import TABLES, Tables
 from apnet.results.writing import write_rows
 
-_TEXT_COLUMNS = ("name", "fusion_used")
+_TEXT_COLUMNS = ("name", "fusion_used", "dead_aps")
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
 
 

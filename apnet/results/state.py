@@ -30,6 +30,7 @@ class Description:
     code: str | None = None  # a digest of the code that computes its figures
     fusion_used: str | None = None
     bound: bool = False
+    dead_aps: list[int] | None = None  # by its last iteration
     label_bits: int | None = None
     diameter: int | None = None
     links: Ints | None = None  # (N, 2): the source and target of each directed link

@@ -34,7 +34,7 @@ _TRAFFIC_COLUMNS = (
 )
 # The columns of summary.csv that are no settings.
 RESULT_COLUMNS = (
-    *("point", "frames_run", "bits_per_symbol", "bound", *INTERVAL_COLUMNS),
+    *("point", "frames_run", "bits_per_symbol", "bound", "dead_aps", *INTERVAL_COLUMNS),
     *("symbol_errors", "diverged_frames", "realised_snr_db", "fusion_used"),
     *(*_TRAFFIC_COLUMNS, "seconds"),
 )
@@ -98,6 +98,7 @@ def _extent(point: Description, tally: Tally) -> Row:
         "frames_run": tally.frames,
         "bits_per_symbol": point.label_bits,
         "bound": point.bound,
+        "dead_aps": ",".join(map(str, point.dead_aps or ())) or None,
     }
 
 

@@ -31,14 +31,18 @@ def fusion_defaults(
     They follow the intact `topology`, so that no failure changes the rule that is on trial.
     """
     once, defaults = fuses_once(schedule, settings), dict[str, Any]()
-    if schedule.fusions and (once or not settings["clusters"]):
-        defaults["rounds"] = max(1, -(-topology.diameter // schedule.fusions))
     undecided = not (settings["clusters"] or "fusion" in fixed or "beta" in fixed)
     if once:
         defaults["fusion"] = exact_rule(settings["clusters"])
     elif undecided and not counts_each_ap_once(topology):
         # Where consensus counts some evidence twice, one more link can do harm.
         defaults |= {"fusion": "pipelined", "min_snr_db": -inf}
+    if schedule.fusions and (once or not settings["clusters"]):
+        rule = settings["fusion"] if "fusion" in fixed else defaults.get("fusion")
+        hops = topology.diameter
+        if rule == "pipelined":  # Its evidence goes by way of each user's root.
+            hops = min(2 * hops, len(topology) - 1)
+        defaults["rounds"] = max(1, -(-hops // schedule.fusions))
     return {name: value for name, value in defaults.items() if name not in fixed}
 
 

@@ -45,6 +45,7 @@ def describe(points: list[Point]) -> list[Description]:
             code=CODE,
             fusion_used=point.fusion_used,
             bound=isinstance(point.setup.receiver, Bound),
+            dead_aps=np.flatnonzero(~[*point.setup.networks.values()][-1].live).tolist(),
             label_bits=int(bits_for(len(world.constellation))) if is_labelled else None,
             diameter=network.diameter,
             links=links[network],

@@ -273,7 +273,7 @@ def test_nmse_gets_a_panel_for_each_set_of_live_aps(tmp_path):
     results = simulate(receiver=["vbep", "genie"], power_dbm=[0, 9], fail_aps=[None, "1,2", "2,1"])
     drawn, summary = plots(results), results.summary
     whole, damaged = drawn["nmse_db_vs_power_dbm"].figure.axes
-    assert (whole.get_title(), damaged.get_title()) == ("All APs live", "Dead: AP 1, 2")
+    assert (whole.get_title(), damaged.get_title()) == ("All APs live", "Dead: AP 1,2")
     for axes, rows in ((whole, summary.fail_aps.isna()), (damaged, summary.fail_aps.notna())):
         assert {y for line in axes.lines for y in line.get_ydata()} == set(summary.nmse_db[rows])
     assert len(drawn["ser_vs_power_dbm"].figure.axes) == 1

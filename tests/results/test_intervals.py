@@ -6,7 +6,7 @@ from scipy import stats
 
 import apnet
 from apnet.errors import InputError
-from apnet.results.accuracy import dead_aps, difference, samples
+from apnet.results.accuracy import difference, samples
 from apnet.results.intervals import Decibels, Mean, Rate, unseen_chance
 
 STUDIES, SYMBOLS, BURST = 400, 80, 20
@@ -148,7 +148,7 @@ def sampled(error, power, frames=1, **changes):
     """The samples of a point of eight users, from each drop's error and power in a frame."""
     drops = len(error)
     row = {"drops": drops, "frames": frames, "frames_run": drops * frames, "users": 8}
-    row |= {"bound": False, "bits_per_symbol": 2, "symbols": 10} | changes
+    row |= {"bound": False, "dead_aps": None, "bits_per_symbol": 2, "symbols": 10} | changes
     sums = {"error": error, "power": power, "frame_db": 10 * np.log10(error / power)}
     sums |= {"frames": np.ones(drops), "diverged": ~(error < 10 * power)}
     return samples(row, {f"drop.{name}": frames * one for name, one in sums.items()})
@@ -211,9 +211,9 @@ def test_differences_compare_the_same_channels_or_are_empty():
     assert table.nmse_db[2] == table.nmse_db[5] == 0 and table.nmse_db[4] < 0
 
 
-def test_the_settings_name_the_aps_that_go_unscored():
+def test_the_summary_names_the_aps_that_go_unscored():
     failures = {"fail_aps": "2,1", "fail_at": [1, 3, 4, 5]}
     results = apnet.simulate(receiver=["pilot", "vbep", "refined"], frames=2, **SMALL, **failures)
     rows = results.summary.astype(object).where(results.summary.notna(), None)
     for number, aps in results.aps.groupby("point"):
-        assert dead_aps(rows.loc[number]) == set(aps.ap[aps.nmse_db.isna()])
+        assert (rows.dead_aps[number] or "") == ",".join(map(str, aps.ap[aps.nmse_db.isna()]))

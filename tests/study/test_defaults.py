@@ -74,6 +74,7 @@ def test_new_trees_are_filled_even_if_the_failure_comes_last():
     [
         ({}, 1),
         ({"aps": 64, "topology": "stripe"}, 4),  # 63 hops in 20 iterations
+        ({"aps": 64, "topology": "ring"}, 4),  # as far, by way of a root
         ({"aps": 21, "topology": "stripe"}, 1),
         ({"aps": 22, "topology": "stripe"}, 2),
         ({"iterations": 1}, 6),
