@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 
+from tabulate import tabulate
+
 from apnet.cli.arguments import parse
 from apnet.study.plan import plan
 from apnet.study.resources import peak_bytes
@@ -25,9 +27,9 @@ RUNS = [
     f"genie --users 1500 --antennas 16 {SCATTERED} --drops 8 --frames 1 --aps 8",
     "genie --users 2500 --shadowing-db 8 --drops 8 --frames 1",
     "pilot --users 3000 --pilots 2048 --aps 9",
-    "pilot --users 20 --symbols 500 --modulation 64qam",
+    "pilot --users 20 --symbols 250 --modulation 64qam",
     "vbep --users 40 --symbols 400 --aps 36 --frames 24",
-    f"vbep --users 60 --antennas 16 {SCATTERED} --aps 25",
+    f"vbep --users 120 --antennas 16 {SCATTERED} --aps 25",
     "vbep --aps 2500 --users 20 --save-estimates",
     "vbep --aps 576 --users 300 --pilots 12 --symbols 30 --clusters --shadowing-db 6",
     "vbep --symbols 3000 --aps 25 --topology ring --loss 0.1 --delay 2 --iterations 4",
@@ -35,13 +37,15 @@ RUNS = [
     "ep --users 30 --symbols 800 --aps 36 --fusion raw",
     "gaussian --users 100 --symbols 200 --antennas 4 --codec natural",
     "icd --users 1300 --aps 1 --refit-every 1",
-    f"icd --users 250 --antennas 4 {SCATTERED} --aps 2 --refit-every 1",
+    f"icd --users 320 --antennas 4 {SCATTERED} --aps 2 --refit-every 1",
     "known-channel --users 50 --symbols 500 --aps 25",
     "mmse --users 400 --aps 36",
     "mmse --users 100 --symbols 1000 --antennas 4",
     "refined --users 700 --pilots 2 --aps 9 --swaps 1",
+    "refined --aps 144 --users 12 --pilots 2 --power-dbm 40 --frames 40 --restarts 16",
     "refined --aps 144 --symbols 20 --power-dbm 40 --frames 40 --swaps 1",
     "refined --users 16 --pilots 16 --symbols 1500 --iterations 8",
+    "examples/refit.py:Refit --users 30 --symbols 400 --modulation 8psk",
 ]
 
 

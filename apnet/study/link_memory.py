@@ -59,18 +59,21 @@ def fusion_footprint(point: Point, size: Dimensions, spread: bool) -> Footprint:
         return Footprint(word, word)
 
     # The rest counts words. A payload is narrower than one, and a late link holds several.
-    fusions = (point.settings["iterations"] or 1) * (point.settings["rounds"] or 1)
+    schedule = setup.receiver.schedule()
+    fusions = schedule.fusions if schedule else math.inf
     payload = (point.settings["bits"] or 8) / 64
-    under_way = payload * (1 + spread + min(network.lag, fusions))
+    under_way = payload * (1 + spread + min(network.lag, fusions * (point.settings["rounds"] or 1)))
+    growing = fusions > 1  # A tree's new total lies beside the last one.
     said = isinstance(codec, Compact) or bool(point.settings["tolerance"])
     degrees = np.array([len(others) for others in network.neighbours])
     if trees := trees_of(point):
         ends = trees.ends / size.users
-        held = 1 + ends * (1 + said + 2 / (size.symbols * reals))  # Two indices name a record.
+        indices = 2 / (size.symbols * reals)  # Two name each record.
+        held = growing + ends * (1 + said + indices)
         held += 1 + ends * under_way if isinstance(fusion, Pipelined) else ends * under_way / 2
         scratch = 2.0
     elif isinstance(fusion, Central):
-        held, scratch = 1 + (2 - 2 / len(network)) * (1 + said) + payload, 2
+        held, scratch = growing + (2 - 2 / len(network)) * (1 + said) + payload, 2
     else:
         heard = codec.storage.itemsize / 64
         stacked = heard * degrees[degrees > _FEW].sum() / len(network)
