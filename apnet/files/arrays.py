@@ -184,5 +184,6 @@ def _matlab_variables(file: Path) -> Loaders:
         else:
             yield name, partial(numbers, value)
 
-    contents = {name: value for name, value in loadmat(file).items() if name[:2] != "__"}
+    stored = loadmat(file, spmatrix=False)
+    contents = {name: value for name, value in stored.items() if name[:2] != "__"}
     return dict(leaf for name, value in contents.items() for leaf in walk(name, value))
