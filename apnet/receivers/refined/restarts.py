@@ -21,9 +21,9 @@ def waves(observation: Observation, restarts: int) -> list[range]:
 
 
 def wave_size(symbols: float, antennas: int, points: int) -> int:
-    """The restarts that may run side by side: many, if frames are small, and as few as two."""
+    """The restarts that may run side by side: many, if frames are small, and as few as one."""
     symbol_bytes = 16 * antennas * (antennas + 2) + 32 * points
-    return max(2, int(_WAVE_BYTES // (symbols * symbol_bytes)))
+    return max(1, int(_WAVE_BYTES // (symbols * symbol_bytes)))
 
 
 def run_wave(copies: Observation, chosen: Bools, wave: range, damping: float) -> Sums[Lanes]:
