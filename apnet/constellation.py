@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from apnet.arrays import Complexes, Floats, Ints
+from apnet.core.arrays import Complexes, Floats, Ints
 
 ORDERS = {"bpsk": 2, "qpsk": 4, "8psk": 8, "16qam": 16, "64qam": 64, "256qam": 256}
 

@@ -59,7 +59,7 @@ def _connect(launch: Launch) -> Transport:
 
 def _work(transport: Transport) -> int:
     try:
-        from apnet.crew import serve
+        from apnet.engine.coordinator import serve
 
         serve(transport)
     except BaseException as error:
@@ -70,19 +70,19 @@ def _work(transport: Transport) -> int:
 
 
 def _coordinate(transport: Transport) -> int:
-    crew = None
+    coordinator = None
     try:
         from apnet.cli.coordinator import coordinate
-        from apnet.crew import Crew
+        from apnet.engine.coordinator import Coordinator
 
-        crew = Crew(transport)
-        coordinate(sys.argv[1:], crew)
+        coordinator = Coordinator(transport)
+        coordinate(sys.argv[1:], coordinator)
         return 0
     except BaseException as error:
         status = _explain(error, 0)
-    if crew is None or crew.at_work:
+    if coordinator is None or coordinator.at_work:
         transport.abort(status)
-    crew.dismiss()
+    coordinator.dismiss()
     return status
 
 

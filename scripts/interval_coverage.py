@@ -16,8 +16,8 @@ import numpy as np
 from tabulate import tabulate
 
 import apnet
-from apnet.results.accuracy import difference, samples, unit
-from apnet.tally import GROUPS
+from apnet.metrics.accuracy import difference, samples, unit
+from apnet.metrics.tally import GROUPS
 
 PASSES, STUDIES, SIZES = 16, 1000, (10, 30, 100, 1000)
 FIGURES = ("nmse_db", "nmse_frame_db", "ser")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from apnet.crew import Crew
+from apnet.engine.coordinator import Coordinator
 from apnet.settings.model import ModelSettings
 from apnet.study.progress import Progress
 from apnet.study.running import run_study
@@ -22,7 +22,9 @@ ROOT = Path(__file__).parents[1]
 
 def study(out, **settings):
     """Run in this process, into the folder `out`; the rows of the summary."""
-    return run_study({"out": str(out), **settings}, Crew(Transport()), Progress(quiet=True)).summary
+    return run_study(
+        {"out": str(out), **settings}, Coordinator(Transport()), Progress(quiet=True)
+    ).summary
 
 
 def summary(**settings):

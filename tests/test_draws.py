@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from apnet.draws import Frames, Purpose, _box_muller, _draw, normal, shared, uniform
+from apnet.algebra.draws import Frames, Purpose, _box_muller, _draw, normal, shared, uniform
 
 
 def frames(drops, numbers):

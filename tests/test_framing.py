@@ -1,6 +1,6 @@
 import numpy as np
 
-from apnet.packet import Packet
+from apnet.core.packet import Packet
 from apnet.transport.framing import frame, unframe
 
 

@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from apnet import host
+from apnet.core import host
 
 GB = 10**9
 UNLIMITED = 9223372036854771712

@@ -21,9 +21,7 @@ def test_imports_follow_the_layers_of_the_architecture_page():
 
 
 def test_workers_load_no_heavy_library():
-    program = (
-        "import sys, apnet.crew, apnet.plugins.adapters, apnet.world.generator; print(*sys.modules)"
-    )
+    program = "import sys, apnet.engine.coordinator, apnet.world.generator; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not loaded & {"networkx", "pandas", "pydantic", "matplotlib", "h5py", "scipy.sparse"}
 

@@ -9,8 +9,9 @@ import pytest
 from harness import ROOT, estimates, launch, study, summary, table
 
 from apnet.errors import ApError, InputError
+from apnet.lanes import layout
 from apnet.plugins import Codec, Estimate, Evidence, Fusion, Numbers, Receiver, setting
-from apnet.plugins.tables import to_ratios, to_table
+from apnet.plugins.plain.tables import to_lanes, to_table
 
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "symbols": 4, "frames": 11}
 REFIT, GOSSIP, SHORTLIST = (
@@ -275,7 +276,8 @@ def test_ruling_points_out_keeps_the_odds_of_the_rest():
     rng = np.random.default_rng(0)
     logs = rng.normal(scale=3, size=(200, 4))
     logs[np.arange(200), rng.integers(4, size=200)] = rng.choice([-np.inf, -1e300], 200)
-    found = to_table(to_ratios(logs, "", logs.shape, "").astype(np.float32))
+    ratios = to_lanes(logs, "", logs.shape, "")
+    found = to_table(layout.pack(layout.unpack(ratios, 200).astype(np.float32)), 200)
     np.testing.assert_allclose(np.exp(found), np.exp(logs - logs.max(1, keepdims=True)), rtol=1e-3)
 
 

@@ -1,1 +1,1 @@
-"""Compiled arithmetic on eight frames at a time."""
+"""Messages and linear algebra that receivers, fusion rules and the simulation share."""

@@ -5,10 +5,10 @@ Beliefs and messages hold a value for each of A states, and -inf marks a state t
 
 import math
 
-from apnet.algebra.compiler import step
-from apnet.algebra.functions import exp, load, log, maximum, where
-from apnet.algebra.layout import Lanes
-from apnet.algebra.scalars import Real
+from apnet.lanes.compiler import step
+from apnet.lanes.functions import exp, load, log, maximum, where
+from apnet.lanes.layout import Lanes
+from apnet.lanes.scalars import Real
 
 FORBIDDEN = -math.inf
 # Messages that grow without bound stop here: an overflow would rule out a possible state.

@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import exp, load, maximum, where
-from apnet.algebra.layout import Lanes
-from apnet.algebra.scalars import Real
-from apnet.arrays import Floats
 from apnet.constellation import Constellation
+from apnet.core.arrays import Floats
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import exp, load, maximum, where
+from apnet.lanes.layout import Lanes
+from apnet.lanes.scalars import Real
 
 
 def ratios_of_table(table: Floats) -> Lanes:

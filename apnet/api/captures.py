@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from apnet.api.inputs import Inputs
+from apnet.core.host import usable_memory
 from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.arrays import check_writable, write_arrays
-from apnet.host import usable_memory
 from apnet.study.plan import plan
 from apnet.study.progress import Progress
 from apnet.study.sweep import check

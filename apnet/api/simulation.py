@@ -7,7 +7,7 @@ from typing import Any
 
 from apnet.api.inputs import Inputs
 from apnet.cli.arguments import parse
-from apnet.crew import Crew
+from apnet.engine.coordinator import Coordinator
 from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.results.reading import Results
@@ -42,7 +42,7 @@ def simulate(
         inputs = Inputs(Path(out or scratch), progress.say)
         try:
             given = inputs.settings(scenario, settings) | {"out": str(out or scratch)}
-            outcome = run_study(given, Crew(Transport()), progress)
+            outcome = run_study(given, Coordinator(Transport()), progress)
         except InputError:
             inputs.discard_unused()
             raise

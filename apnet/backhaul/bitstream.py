@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import floor, load
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bytes, Ints
+from apnet.core.arrays import Bytes, Ints
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import floor, load
+from apnet.lanes.layout import RealLanes
 
 
 def bits_for(choices: int) -> int:
@@ -18,7 +18,7 @@ def packed_size(rows: int, count: int, width: int) -> int:
     return rows * -(-count * width // 8) * layout.LANES
 
 
-def pack_levels(levels: Lanes, width: int) -> Bytes:
+def pack_levels(levels: RealLanes, width: int) -> Bytes:
     """Write each lane of each row of `levels`, which lie in [0, 2^width), as a string of bits."""
     levels = levels.reshape(len(levels), -1)
     payload = np.empty(packed_size(len(levels), levels.shape[1], width), np.uint8)
@@ -26,7 +26,7 @@ def pack_levels(levels: Lanes, width: int) -> Bytes:
     return payload
 
 
-def unpack_levels(payload: Bytes, shape: tuple[int, ...], width: int) -> Lanes:
+def unpack_levels(payload: Bytes, shape: tuple[int, ...], width: int) -> RealLanes:
     levels = layout.empty(shape)
     _unpack(payload.view(layout.BYTE).reshape(shape[0], -1), width, levels.reshape(shape[0], -1))
     return levels
@@ -46,7 +46,7 @@ def unpack_table(payload: Bytes, shape: tuple[int, ...], width: int) -> Ints:
 
 
 @kernel
-def _pack(levels: Lanes, width: int, packed: Lanes) -> None:
+def _pack(levels: RealLanes, width: int, packed: RealLanes) -> None:
     for row in range(len(levels)):
         pending, held, written = load(0.0), 0, 0
         for i in range(levels.shape[1]):
@@ -61,7 +61,7 @@ def _pack(levels: Lanes, width: int, packed: Lanes) -> None:
 
 
 @kernel
-def _unpack(packed: Lanes, width: int, levels: Lanes) -> None:
+def _unpack(packed: RealLanes, width: int, levels: RealLanes) -> None:
     span = 1 << width
     for row in range(len(levels)):
         pending, held, read = load(0.0), 0, 0

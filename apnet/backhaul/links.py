@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.arrays import Bools, Floats, Ints
+from apnet.algebra.draws import Frames, Purpose, uniform
 from apnet.backhaul.meter import Meter
-from apnet.backhaul.port import Round, Service
-from apnet.draws import Frames, Purpose, uniform
-from apnet.packet import Packet, Packets
+from apnet.core.arrays import Bools, Floats, Ints
+from apnet.core.packet import Packet, Packets
+from apnet.plugins.port import Round, Service
 
 _ACKNOWLEDGEMENT_BITS = 1
 _MOST_UNBILLED = 100
@@ -26,32 +26,32 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class LinkModel:
     links: Mapping[int, Mapping[int, Link]]  # by source, then target
     header_bits: int
     seed: int
     reliable: bool = False  # whether every message is repeated until it arrives
 
 
-class Wires:
+class OutgoingLinks:
     """The links that leave one AP, over one batch."""
 
-    def __init__(self, ap: int, wiring: Wiring, frames: Frames, meter: Meter) -> None:
-        self.ap, self.wiring, self.frames, self.meter = ap, wiring, frames, meter
-        self.links = wiring.links[ap]
+    def __init__(self, ap: int, link_model: LinkModel, frames: Frames, meter: Meter) -> None:
+        self.ap, self.link_model, self.frames, self.meter = ap, link_model, frames, meter
+        self.links = link_model.links[ap]
         self.in_flight: dict[int, deque[Packet | None]] = {
             target: deque([None] * link.delay) for target, link in self.links.items() if link.delay
         }
         self.round = -1
-        self.sound = not any(link.loss or link.delay for link in self.links.values())
+        self.reliable = not any(link.loss or link.delay for link in self.links.values())
         self.unbilled: list[tuple[int, int | Ints, Service, int, int]] = []
 
     def carry(self, request: Round, iteration: int) -> Packets:
         """The packets that reach the neighbours in this round."""
         self.round += 1
-        if self.wiring.reliable and request.service is Service.BEST_EFFORT:
+        if self.link_model.reliable and request.service is Service.BEST_EFFORT:
             request = request._replace(service=Service.RELIABLE)
-        if self.sound:  # Counted later and together, while the code that counts is in the cache.
+        if self.reliable:  # Counted later and together, while the code that counts is in the cache.
             when = request.service, iteration, self.round
             self.unbilled += [(target, p.bits, *when) for target, p in request.packets.items()]
             if len(self.unbilled) > _MOST_UNBILLED:
@@ -84,7 +84,7 @@ class Wires:
         link, set_up, unlucky = self.links[target], service is Service.SET_UP, None
         # The meter tells one size for all frames by its type, and narrow integers would overflow.
         bits = np.asarray(bits, np.int64) if getattr(bits, "ndim", 0) else int(bits)
-        size = bits + self.wiring.header_bits
+        size = bits + self.link_model.header_bits
         sent: int | Ints = (bits > 0) * 1
         lost: int | Ints = 0
         latency = link.latency_us * (1 if service is Service.BEST_EFFORT else 1 + link.delay)
@@ -92,7 +92,7 @@ class Wires:
             unlucky = self._draw(target) < link.loss
             lost = sent * unlucky
         elif link.loss:
-            answer = _ACKNOWLEDGEMENT_BITS + self.wiring.header_bits
+            answer = _ACKNOWLEDGEMENT_BITS + self.link_model.header_bits
             self.meter.count((target, self.ap), iteration, answer, sent, 0, set_up)
             lost = sent * (np.log1p(-self._draw(target)) / np.log(link.loss)).astype(np.int64)
             sent = sent + lost
@@ -101,6 +101,6 @@ class Wires:
         return unlucky
 
     def _draw(self, target: int) -> Floats:
-        aps = len(self.wiring.links)
+        aps = len(self.link_model.links)
         place = np.array([(self.round * aps + self.ap) * aps + target])
-        return uniform(self.wiring.seed, Purpose.LOSS, place, self.frames, 1)[0, :, 0]
+        return uniform(self.link_model.seed, Purpose.LOSS, place, self.frames, 1)[0, :, 0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Floats, Ints
+from apnet.core.arrays import Floats, Ints
 
 
 @dataclass

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from apnet.arrays import Bytes, Floats, Ints
-from apnet.backhaul.port import Port, Round, Rounds, Service
+from apnet.core.arrays import Bytes, Floats, Ints
+from apnet.core.packet import Packet
 from apnet.errors import OUT_OF_STEP, InputError
-from apnet.packet import Packet
-from apnet.terms import Numbers
+from apnet.plugins.port import Port, Round, Rounds, Service
+from apnet.plugins.requests import Numbers
 
 
 def gather(port: Port, merge: Callable[[list[Bytes]], Packet], service: Service) -> Rounds[Packet]:
@@ -18,14 +18,14 @@ def gather(port: Port, merge: Callable[[list[Bytes]], Packet], service: Service)
     for _ in range(network.radius - depth):
         arrived = yield Round({}, service)
     packet = merge([arrived[child].payload for child in network.children(port.ap)])
-    if not all(np.array_equal(other.spoken, packet.spoken) for other in arrived.values()):  # type: ignore[arg-type]
+    if not all(np.array_equal(other.sent, packet.sent) for other in arrived.values()):  # type: ignore[arg-type]
         raise InputError(OUT_OF_STEP)
     for level in range(depth, 0, -1):
         yield Round({network.parents[port.ap]: packet} if level == depth else {}, service)
     return packet
 
 
-def spread(port: Port, payload: Bytes, bits: int | Ints, service: Service) -> Rounds[Bytes]:
+def broadcast(port: Port, payload: Bytes, bits: int | Ints, service: Service) -> Rounds[Bytes]:
     """Hand the centre's `payload` to every AP."""
     network, depth = port.network, port.network.depth(port.ap)
     for level in range(network.radius):
@@ -55,5 +55,5 @@ def sum_exactly(port: Port, numbers: Numbers) -> Rounds[Floats]:
 
     packet = yield from gather(port, add, Service.RELIABLE)
     total = np.zeros(numbers.values.shape)
-    total[chosen] = read((yield from spread(port, packet.payload, bits, Service.RELIABLE)))
+    total[chosen] = read((yield from broadcast(port, packet.payload, bits, Service.RELIABLE)))
     return total

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from apnet import topology
-from apnet.catalogue import BUILT_IN
 from apnet.errors import InputError
 from apnet.files.scenario import read_scenario
 from apnet.settings.job import GROUPS
 from apnet.settings.validation import DECLARED, as_list, declared_in, flag
+from apnet.study.catalogue import BUILT_IN
 from apnet.study.plan import FILE_SETTINGS
 
 _USAGE = "[mpirun -n N] python -m apnet.run [SCENARIO.toml] [--flag VALUE ...]"

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from apnet.cli.arguments import parse
 from apnet.cli.summary import render
-from apnet.crew import Crew
+from apnet.engine.coordinator import Coordinator
 from apnet.study.progress import Progress
 from apnet.study.running import run_study
 
 
-def coordinate(argv: Sequence[str], crew: Crew) -> None:
-    outcome = run_study(parse(argv), crew, Progress())
+def coordinate(argv: Sequence[str], coordinator: Coordinator) -> None:
+    outcome = run_study(parse(argv), coordinator, Progress())
     print(render(outcome.summary), flush=True)
-    crew.dismiss()
+    coordinator.dismiss()
     print(f"Results are in {outcome.folder}", flush=True)
     if outcome.job.report:  # Its libraries take longer to load than a small study takes to run.
         from apnet.report.page import write_report

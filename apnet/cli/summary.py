@@ -4,8 +4,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from apnet.results.accuracy import Row
-from apnet.results.cautions import LIVE_ONLY, divergence
+from apnet.metrics.accuracy import Row
+from apnet.results.cautions import LIVE_ONLY, divergence, older_points
 
 _FIGURES = {
     "nmse_frame_db": ("frame NMSE dB", ".2f"),
@@ -32,7 +32,7 @@ def render(summary: list[Row]) -> str:
     headers = labels + [title for title, _ in figures.values()]
     alignment = ["left"] * len(labels) + ["right"] * len(figures)
     lines = [tabulate(cells, headers, disable_numparse=True, colalign=alignment)]
-    lines += divergence(summary)
+    lines += [*divergence(summary), *older_points(summary)]
     if len({row["dead_aps"] for row in summary if row["nmse_db"] is not None}) > 1:
         lines.append(LIVE_ONLY)
     if any(row["drops"] == 1 and not row["capture"] for row in summary):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 
 # The WGS 84 ellipsoid.

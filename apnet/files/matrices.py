@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 from apnet.files.network import Link, Network
 from apnet.files.tables import Row, Table, is_number

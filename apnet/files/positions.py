@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.arrays import is_array_file, select

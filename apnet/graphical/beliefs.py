@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from apnet.arrays import Bools, Floats, Ints
+from apnet.core.arrays import Bools, Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.field import PairwiseMRF, normalise
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 
 # Sums of log-potentials of up to this size cannot overflow.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Floats, Ints
+from apnet.core.arrays import Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.field import PairwiseMRF, normalise, require_field, select
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from apnet.arrays import Bools, Floats, Ints
+from apnet.core.arrays import Bools, Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.checks import batch_shape, logs
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from apnet.algebra.layout import LANES
-from apnet.arrays import Bools, Floats, Ints
+from apnet.core.arrays import Bools, Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.checks import batch_shape, numbers
 from apnet.graphical.enumeration import exact_map
 from apnet.graphical.field import PairwiseMRF
 from apnet.graphical.propagation import alpha_bp
+from apnet.lanes.layout import LANES
 
 # About twice the table entries of the problems that are solved together.
 _CHUNK = 2**23

@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from apnet.algebra import layout
 from apnet.algebra.alpha import FORBIDDEN, update
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import anywhere, load, maximum, where
-from apnet.algebra.layout import Lanes
-from apnet.algebra.scalars import Mask, Real
-from apnet.arrays import Floats, Ints
+from apnet.core.arrays import Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.beliefs import Beliefs
 from apnet.graphical.checks import require_number
 from apnet.graphical.field import PairwiseMRF, normalise, require_field, select
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import anywhere, load, maximum, where
+from apnet.lanes.layout import Lanes
+from apnet.lanes.scalars import Mask, Real
 
 # Table entries in one call of the kernel: this bounds its memory, and lets Ctrl-C through.
 _CHUNK = 2**18

@@ -1,76 +1,91 @@
-"""Runs a user's codec as a built-in one."""
+"""The base class of every codec."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.layout import LANES, Lanes
-from apnet.arrays import Bytes
-from apnet.backhaul.codecs.base import Codec, Line
-from apnet.backhaul.records import Stream, move
-from apnet.errors import InputError
-from apnet.packet import Packet
-from apnet.plugins.loading import Plugin
-from apnet.plugins.tables import to_ratios, to_table
+from apnet.algebra.categorical import ratios_of_natural
+from apnet.constellation import Constellation
+from apnet.core.form import Form
+from apnet.lanes.layout import REAL, RealLanes
+from apnet.plugins.link import LinkEncoder, LinkEnd
+from apnet.plugins.requests import LaneEvidence
+
+type BitWidths = tuple[int | range, ...]
 
 
-@dataclass(frozen=True)
-class UserCodec(Codec):
-    plugin: Plugin
+class Codec:
+    """How the messages on a link become bits. Annotated attributes are its settings.
 
-    def sends_totals(self, sound: bool) -> bool:
-        """It may be coarse, and a coarse total would override a child's own evidence."""
+    Each direction of a link gets two instances for a batch, one that encodes and one that decodes,
+    and these may keep state.
+
+    >>> import apnet
+    >>> class Halves(Codec):
+    ...     batched = True
+    ...     def encode(self, tables):
+    ...         return tables.clip(-6e4).astype(np.float16)
+    ...     def decode(self, data, shape):
+    ...         return data
+    >>> results = apnet.simulate(receiver="pilot", codec=Halves, frames=1, quiet=True)
+    >>> int(results.summary.bits_per_frame[0])  # 30 messages of 80 symbols, 4 points and 16 bits
+    153600
+    """
+
+    batched: ClassVar[bool] = False  # whether a call covers a whole batch, and not one frame
+    evidence_forms: ClassVar[tuple[Form, ...]] = (Form.TABLE, Form.NATURAL)  # that it can carry
+    carries_tables: ClassVar[bool] = True  # if not, it suits only a linear rule
+    bit_widths: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
+    in_lanes: ClassVar[bool] = False  # whether it is compiled, and has `open_link` instead
+
+    def encode(self, table: Any) -> Any:
+        """One frame's (users, T, S) table, as bytes or as booleans. An empty message is not sent.
+
+        If `batched`, it gets (N, T, S) tables, one for each frame and user. It returns an array of
+        N rows, or (N, n) data with the (N,) lengths of the rows that are to be sent.
+        """
+        raise NotImplementedError
+
+    def decode(self, data: Any, shape: tuple[int, ...]) -> Any:
+        """The table of the given shape, from what `encode` returned."""
+        raise NotImplementedError
+
+    def sends_totals(self, reliable: bool) -> bool:
+        """Whether a parent in a tree sends the total, and not the total less the child's message.
+
+        A coarse or stale total would override the child's own evidence, so the default is no.
+        """
         return False
 
-    def line(self, stream: Stream, heard: Lanes) -> Line:
-        return _UserLine(self.plugin, stream, heard)
+    # The rest is for codecs in lanes.
 
+    def open_link(self, end: LinkEnd, received: RealLanes) -> LinkEncoder:
+        raise NotImplementedError
 
-class _UserLine(Line):
-    """A payload starts with each message's length and type, which only part the batch again."""
+    def to_summands(self, evidence: LaneEvidence, constellation: Constellation) -> RealLanes:
+        """The evidence as the (B, K, T, reals) that fusion adds up and links carry."""
+        if evidence.form is Form.NATURAL:
+            return ratios_of_natural(evidence.values, constellation)
+        return evidence.values
 
-    def __init__(self, plugin: Plugin, stream: Stream, heard: Lanes) -> None:
-        super().__init__(stream, heard)
-        self.plugin, self.writer, self.reader = plugin, plugin.create(), plugin.create()
-        frame = stream.roster.frame
-        order = np.argsort(frame, kind="stable")
-        starts = np.searchsorted(frame[order], np.arange(stream.roster.frames))
-        self.records = np.split(order, starts)[1:]  # of each frame; spare lanes sort first
+    def from_summands(
+        self, total: RealLanes, form: Form, constellation: Constellation
+    ) -> RealLanes:
+        """A sum of those reals, as the answer to evidence of the given form."""
+        return total
 
-    def send(self, values: Lanes) -> Packet | None:
-        tables = to_table(layout.unpack(values, len(values) * LANES))
-        messages = [self.writer.encode(tables[own]) if len(own) else b"" for own in self.records]
-        pieces, sizes, are_bits = zip(*map(self._as_bytes, messages), strict=True)
-        if not any(sizes):
-            return None
-        header = np.array([sizes, are_bits], np.int64)
-        payload = np.concatenate([header.ravel().view(np.uint8), *pieces])
-        return Packet(payload, header[0], header[0] > 0)
+    def summand_count(self, form: Form, constellation: Constellation) -> int:
+        """How many reals `to_summands` gives for one symbol."""
+        return 3 if form is Form.GAUSSIAN else len(constellation) - 1
 
-    def receive(self, packet: Packet) -> None:
-        cut = 16 * len(self.records)
-        sizes, are_bits = np.frombuffer(packet.payload[:cut].tobytes(), np.int64).reshape(2, -1)
-        pieces = np.split(packet.payload[cut:], np.cumsum(-(-sizes // 8))[:-1])
-        arrived = np.flatnonzero(sizes if packet.lost is None else sizes * ~packet.lost)
-        slots, ratios = self.heard.shape[1:]
-        decoded, what = [], f"{self.plugin} decoded a table"
-        for f in arrived:
-            bits = np.unpackbits(pieces[f], count=sizes[f]).view(bool) if are_bits[f] else None
-            shape = (len(self.records[f]), slots, ratios + 1)
-            table = self.reader.decode(pieces[f].tobytes() if bits is None else bits, shape)
-            decoded.append(to_ratios(table, "(users, T, S)", shape, what))
-        if decoded:
-            places = np.concatenate([self.records[f] for f in arrived])
-            move(layout.pack(np.concatenate(decoded)), np.arange(len(places)), self.heard, places)
+    def received_dtype(self) -> np.dtype[np.void]:
+        """The narrowest reals that hold what arrives.
 
-    def _as_bytes(self, message: Any) -> tuple[Bytes, int, bool]:
-        if isinstance(message, bytes | bytearray):
-            return np.frombuffer(message, np.uint8), 8 * len(message), False
-        if isinstance(message, np.ndarray) and message.dtype == bool and message.ndim == 1:
-            return np.packbits(message), len(message), True
-        raise InputError(
-            f"{self.plugin} must encode to bytes or to a one-dimensional array of booleans. Use"
-            " array.tobytes(), or bits.astype(bool).ravel()."
-        )
+        An encoder that is given such reals may replace the array, where it would fill in doubles.
+        Any that it is given to send must be within `NARROW_RANGE`, and are its own to keep.
+        """
+        return REAL
+
+    def keeps_last_sent(self) -> bool:
+        """Whether an encoder holds a copy of its last message, for the estimate of memory."""
+        return False

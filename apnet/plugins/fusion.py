@@ -1,88 +1,100 @@
-"""Runs a user's fusion rule as a built-in one."""
+"""The base class of every fusion rule."""
 
-from collections.abc import Generator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from apnet.algebra import layout
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Floats
-from apnet.backhaul.codecs.base import Codec, Line
-from apnet.backhaul.fusion.base import Fusion, Session, spoken
-from apnet.backhaul.port import Port, Round, Rounds
-from apnet.backhaul.records import Role, full_roster
-from apnet.constellation import Constellation
-from apnet.errors import InputError
-from apnet.packet import Packets
-from apnet.plugins.loading import Plugin
-from apnet.plugins.tables import checked, to_ratios, to_table
+import numpy as np
+
+from apnet.core.arrays import Floats, Ints
+from apnet.core.network import Network
+from apnet.core.observation import Observation
+from apnet.plugins.codec import BitWidths
+from apnet.plugins.footprint import Footprint, MessageSizes, Trees
+
+if TYPE_CHECKING:
+    from apnet.plugins.port import Port, Rounds
 
 
-@dataclass(frozen=True)
-class UserFusion(Fusion):
-    plugin: Plugin
+class Fusion:
+    """How one AP learns the network's total evidence. Annotated attributes are its settings.
 
-    def refusal(self, codec: Codec) -> str | None:
-        if codec.carries_ratios or self.plugin.cls.linear:
-            return None
-        return "the rule takes tables; if it only adds and scales, give it `linear = True`"
+    Each AP gets a new instance for each batch, which may keep messages between iterations.
 
-    def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        return _UserSession(port, codec, constellation, self.plugin)
+    >>> import apnet
+    >>> class OneHop(Fusion):
+    ...     linear = True
+    ...     def fuse(self, own, ap, network):
+    ...         received = yield dict.fromkeys(network.neighbours[ap], own)
+    ...         return own + sum(received.values())
+    >>> results = apnet.simulate(receiver="vbep", fusion=OneHop, frames=1, quiet=True)
+    >>> int(results.summary.messages_per_frame[0])  # 48 directed links, 20 iterations
+    960
+    """
 
+    linear: ClassVar[bool] = False  # whether it only adds and scales, and so suits any codec
+    uses_links: ClassVar[bool] = True  # if not, no topology applies to it
+    uses_codec: ClassVar[bool] = True
+    sums_at_once: ClassVar[bool] = False  # whether fusing the same evidence again adds nothing
+    takes_clusters: ClassVar[bool] = False  # whether `connect` says which users to track
+    forwards_samples: ClassVar[bool] = False  # whether `collect` takes the place of `fuse`
+    bit_widths: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
+    batch_factor: ClassVar[int] = 1  # A rule of many small messages does better on larger batches.
+    in_lanes: ClassVar[bool] = False  # whether it is compiled, and encodes its own packets
 
-class _UserSession(Session):
-    def __init__(
-        self, port: Port, codec: Codec, constellation: Constellation, plugin: Plugin
-    ) -> None:
-        super().__init__(port, codec, constellation)
-        self.plugin, self.rule = plugin, plugin.create()
-        self.neighbours = port.network.neighbours[port.ap]  # before any failure
-        self.lines: dict[int, Line] = {}
+    def fuse(self, own: Any, ap: int, network: Network) -> Generator[Any, Any, Any]:
+        """Return the total that goes with this AP's (F, K, T, S) evidence.
 
-    def add(self, own: Lanes) -> Rounds[Lanes]:
-        ap, network = self.port.ap, self.port.network
-        plain = self._plain(own)
-        self.shape = plain.shape
-        for n in set(self.neighbours) - self.lines.keys():
-            roster = full_roster(*self.shape[:2])
-            self.lines[n] = self.open_line(roster, Role.PEER, layout.zeros(own.shape))
-        steps, heard = self.rule.fuse(plain, ap, network), None
-        if not isinstance(steps, Generator):  # A rule that never speaks just returns.
-            return self._lanes(steps, "returned a total")
-        while True:
-            try:
-                messages = steps.send(heard)
-            except StopIteration as end:
-                return self._lanes(end.value, "returned a total")
-            for neighbour, packet in (yield Round(self._speak(messages))).items():
-                self.lines[neighbour].receive(packet)
-            heard = {n: self._plain(self.lines[n].heard) for n in network.neighbours[ap]}
+        Each yield is a round. It sends a table to any of the neighbours, through the codec, and is
+        answered with the last one that arrived from each. A `Send` may be yielded too. In lanes,
+        `own` is (rows, T, reals) records, and each yield is a `Round`.
+        """
+        raise NotImplementedError
 
-    def _speak(self, messages: Any) -> Packets:
-        if not isinstance(messages, Mapping):
-            raise InputError(
-                f"{self.plugin} yielded a {type(messages).__name__}; a round is a dict with a"
-                " table for each neighbour that is to get one."
-            )
-        reachable = self.port.network.neighbours[self.port.ap]
-        if strangers := [n for n in messages if n not in reachable]:
-            raise InputError(
-                f"{self.plugin} sent from AP {self.port.ap} to {strangers[0]!r}, with no link"
-                " between them. Send only to network.neighbours[ap]."
-            )
-        tables = {n: self._lanes(messages[n], "sent a message") for n in reachable if n in messages}
-        return spoken({n: self.lines[n].send(values) for n, values in tables.items()})
+    # Only a rule in lanes is asked to connect or collect.
 
-    def _plain(self, records: Lanes) -> Floats:
-        by_block = records.reshape(layout.blocks(self.port.frames), -1, *records.shape[1:])
-        values = layout.unpack(by_block, self.port.frames)
-        return to_table(values) if self.codec.carries_ratios else values.copy()
+    def connect(self, port: Port) -> Rounds[Ints | None]:
+        """Get ready for the port's network, at the start and again after a failure.
 
-    def _lanes(self, values: Any, did: str) -> Lanes:
-        what = f"{self.plugin} {did}"
-        if self.codec.carries_ratios:
-            values = to_ratios(values, "(F, K, T, S)", self.shape, what)
-        else:
-            values = checked(values, "(F, K, T, reals)", self.shape, float, what)
-        return layout.pack(values).reshape(-1, *values.shape[2:])
+        Returns the users that the AP is to track, (F, n), or None for all.
+        """
+        self.port = port
+        yield from ()
+        return None
+
+    def collect(self, port: Port, own: Observation) -> Rounds[dict[int, Observation]]:
+        """At a centre, the observations of all APs in its part, as decoded; elsewhere, none."""
+        raise NotImplementedError
+
+    # What the planner asks of a rule.
+
+    @classmethod
+    def counts_once_on(cls, network: Network) -> bool:
+        """Whether no evidence is counted twice on this graph. Only a default rule is asked."""
+        return False
+
+    @classmethod
+    def hops_to_cross(cls, network: Network) -> int:
+        """The longest way that evidence must go, which sets the default of `rounds`."""
+        return network.diameter
+
+    def reduces_to(self, network: Network) -> str | None:
+        """The name of a simpler rule that it equals on this graph, and that runs in its place."""
+        return None
+
+    def deciding_aps(self, network: Network, gain: Floats) -> Ints:
+        """(D, K): where each user's symbols are scored. `gain` is (D, L, K), -1 at dead APs."""
+        return np.asarray(gain.argmax(1))
+
+    def trees_per_ap(self, network: Network, gain: Floats) -> Trees | None:
+        """For gains (L, K) of one drop. None unless each user has a tree of its own."""
+        return None
+
+    def messages_held(self, network: Network, sizes: MessageSizes) -> Footprint:
+        """The average AP's memory, counted in messages. By default, some for each neighbour."""
+        degrees = np.array([len(others) for others in network.neighbours])
+        held = degrees.mean() * (sizes.received + sizes.kept + sizes.under_way)
+        return Footprint(held, 2 + degrees.max() * (sizes.received + sizes.payload))
+
+    def table_bytes(self, network: Network) -> float:
+        """The memory of what it works out once for the whole network."""
+        return 0

@@ -1,120 +1,68 @@
-"""Runs a user's receiver as a built-in one."""
+"""The base class of every receiver."""
 
-from collections.abc import Generator
-from copy import deepcopy
-from dataclasses import dataclass, field
-from typing import Any
+from typing import ClassVar, Literal, NamedTuple
 
-import numpy as np
-
-from apnet import plugins
-from apnet.algebra import layout
 from apnet.constellation import Constellation
-from apnet.errors import InputError
-from apnet.observation import Observation
-from apnet.plugins.loading import Plugin
-from apnet.plugins.tables import checked, to_ratios, to_table
-from apnet.receivers.base import Receiver
-from apnet.terms import Estimate, Evidence, Form, Numbers, Steps
+from apnet.core.form import Form
+from apnet.core.observation import Observation
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.plugins.requests import Steps
 
 
-@dataclass(frozen=True)
-class UserReceiver(Receiver):
-    plugin: Plugin
-    _lengths: set[int] = field(default_factory=set, compare=False)  # of its runs, in iterations
+class Schedule(NamedTuple):
+    """How often a receiver's run yields an `Estimate`, and how often evidence."""
 
-    @property
-    def sums_numbers(self) -> bool:  # type: ignore[override]
-        return not self.plugin.cls.fuses_evidence
+    iterations: int
+    fusions: int
 
-    @property
-    def takes_clusters(self) -> bool:  # type: ignore[override]
-        return bool(self.plugin.cls.takes_clusters)
 
-    def schedule(self) -> None:
-        return None
+class Receiver:
+    """What one AP does with a batch of frames. Annotated attributes are its settings.
 
-    def form(self, constellation: Constellation) -> Form | None:
-        return Form.RATIOS if self.plugin.cls.fuses_evidence else None
+    >>> import apnet
+    >>> from apnet.plugins import Estimate
+    >>> class LeastSquares(Receiver):
+    ...     fuses_evidence = uses_links = False
+    ...     def run(self, observation):
+    ...         pilots = observation.pilots
+    ...         yield Estimate(observation.y_pilot @ pilots.conj().mT / pilots.shape[2])
+    >>> results = apnet.simulate(receiver=LeastSquares, users=1, snr_db=60, quiet=True)
+    >>> bool(results.summary.nmse_db[0] < -40)
+    True
+    """
+
+    fuses_evidence: ClassVar[bool] = True  # if not, no fusion rule or codec applies to it
+    evidence_form: ClassVar[Form | str] = Form.TABLE  # or "natural", or "gaussian"
+    fixed_evidence: ClassVar[bool] = False  # whether its iterations only fuse the same again
+    uses_links: ClassVar[bool] = True  # if not, no topology applies to it
+    needs_links: ClassVar[bool] = False  # whether its own sums rule out `--fusion none`
+    takes_clusters: ClassVar[bool] = False  # whether it heeds `Observation.interference`
+    needs_truth: ClassVar[Literal["channel", "symbols"] | None] = None  # which makes it a bound
+    in_lanes: ClassVar[bool] = False  # whether it is compiled, and yields lanes that go unchecked
 
     def run(self, observation: Observation) -> Steps:
-        # A view would lead to the other APs' signals, and a write would change them.
-        steps = self.plugin.create().run(deepcopy(observation))
-        translate, detects, answer = _Translator(self.plugin, observation), [], None
-        while isinstance(steps, Generator):
-            try:
-                request = steps.send(answer)
-            except StopIteration as end:
-                if end.value is not None:
-                    raise InputError(
-                        f"{self.plugin} returned a value, which would not be scored. Write"
-                        " `yield Estimate(channel, belief)`, for the last iteration too."
-                    ) from None
-                break
-            match request:
-                case plugins.Evidence(table):
-                    total = yield translate.evidence(table)
-                    answer = to_table(layout.unpack(total, translate.frames))
-                case Numbers():
-                    answer = np.array((yield translate.numbers(request)))
-                case plugins.Estimate(channel, belief):
-                    detects.append(belief is not None)
-                    if detects[-1] != detects[0]:
-                        raise InputError(
-                            f"{self.plugin} must give every Estimate a belief, or none."
-                        )
-                    yield translate.estimate(channel, belief)
-                    answer = None
-                case _:
-                    raise InputError(
-                        f"{self.plugin} yielded a {type(request).__name__}; it may yield only the"
-                        " Evidence, Numbers and Estimate of apnet.plugins."
-                    )
-        if not detects:
-            raise InputError(
-                f"{self.plugin} yielded no estimate. End each iteration with"
-                " `yield Estimate(channel, belief)`."
-            )
-        self._lengths.add(len(detects))
-        if len(self._lengths) > 1:
-            raise InputError(
-                f"{self.plugin} yielded {min(self._lengths)} estimates in one place and"
-                f" {max(self._lengths)} in another. Every AP and batch needs the same number: once"
-                " it has converged, yield the last estimate again."
-            )
+        """Yield requests, and be answered. Every AP must make the same ones in the same order."""
+        raise NotImplementedError
 
+    @classmethod
+    def form_for(cls, constellation: Constellation) -> Form | None:
+        """The form of this receiver's evidence, or None if it fuses nothing."""
+        return Form(cls.evidence_form) if cls.fuses_evidence else None
 
-class _Translator:
-    """Checks a user's requests, and puts them into lanes."""
+    def count_steps(self) -> Schedule | None:
+        """Its schedule, or None if that is to be found by running it on one frame."""
+        return None
 
-    def __init__(self, plugin: Plugin, observation: Observation) -> None:
-        self.plugin, self.yielded = plugin, f"{plugin} yielded"
-        self.frames, self.antennas, slots = observation.y_data.shape
-        self.users = observation.gain.shape[1]
-        self.shape = (self.frames, self.users, slots, len(observation.constellation))
+    def check_dimensions(self, size: Dimensions) -> None:
+        """Raise an InputError if a batch of this size is beyond it."""
 
-    def evidence(self, table: Any) -> Evidence:
-        if not self.plugin.cls.fuses_evidence:
-            raise InputError(f"{self.yielded} Evidence, so its fuses_evidence must be True.")
-        return Evidence(self._ratios(table, "evidence"), Form.RATIOS)
+    def memory_footprint(self, size: Dimensions) -> Footprint:
+        """Its memory at one AP. The default is a guess for NumPy code.
 
-    def estimate(self, channel: Any, belief: Any) -> Estimate:
-        shape = (self.frames, self.antennas, self.users)
-        channel = checked(channel, "(F, M, K)", shape, complex, f"{self.yielded} a channel")
-        lanes = layout.pack(channel.swapaxes(1, 2), layout.vector(self.antennas))
-        return Estimate(lanes, None if belief is None else self._ratios(belief, "a belief"))
-
-    def numbers(self, request: Numbers) -> Numbers:
-        values, frames, bits = request
-        shape = (self.frames, np.size(values) // self.frames or 1)
-        values = checked(values, "(F, n)", shape, float, f"{self.yielded} Numbers")
-        if frames is not None:
-            frames = np.array(frames)
-            if frames.dtype != bool or frames.shape != shape[:1]:
-                raise InputError(f"{self.yielded} Numbers whose frames are not (F,) booleans.")
-        if bits not in (32, 64):
-            raise InputError(f"{self.yielded} Numbers of {bits} bits; they take 32 or 64.")
-        return Numbers(values, frames, int(bits))
-
-    def _ratios(self, table: Any, what: str) -> layout.Lanes:
-        return layout.pack(to_ratios(table, "(F, K, T, S)", self.shape, f"{self.yielded} {what}"))
+        Such code holds a copy of its observation, a few tables, and a covariance for each user.
+        For a moment it needs more tables, and two Gram matrices.
+        """
+        table, slots = REAL * len(size.constellation) * size.sent, size.pilots + size.symbols
+        held = size.observation + 4 * table + size.users * (size.gaussian + COMPLEX * slots)
+        scratch = 3 * table + 2 * COMPLEX * size.users**2
+        return Footprint(size.frames * held, size.frames * scratch)

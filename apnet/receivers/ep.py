@@ -11,11 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import expand, odds, peak
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.formula import formula
-from apnet.algebra.functions import (
+from apnet.algebra.gaussian import Naturals, convert
+from apnet.algebra.symbols import moments
+from apnet.constellation import Constellation
+from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.core.form import Form
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.formula import formula
+from apnet.lanes.functions import (
     conj,
     cross,
     dot,
@@ -28,19 +34,13 @@ from apnet.algebra.functions import (
     where,
     zero_like,
 )
-from apnet.algebra.layout import Lanes
-from apnet.algebra.matrices import Hermitian, Vector
-from apnet.algebra.scalars import Complex, Real
-from apnet.arrays import Complexes, Floats, Ints
-from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
-from apnet.receivers.gaussians import Naturals, convert
-from apnet.receivers.interference import add_up, cancel_others, update_signal
-from apnet.receivers.passing import Messages, Passing, State, prefetch_next_block
-from apnet.receivers.pilots import update_channel
-from apnet.receivers.symbols import moments
-from apnet.terms import Form
+from apnet.lanes.layout import Lanes
+from apnet.lanes.matrices import Hermitian, Vector
+from apnet.lanes.scalars import Complex, Real
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.receivers.common.interference import add_up, cancel_others, update_signal
+from apnet.receivers.common.message_passing import Messages, Passing, State, prefetch_next_block
+from apnet.receivers.common.pilot_message import update_channel
 
 
 class Rings(NamedTuple):
@@ -68,7 +68,7 @@ class ByRing(NamedTuple):
 class EpState(State):
     def __init__(self, observation: Observation, form: Form = Form.NATURAL) -> None:
         super().__init__(
-            observation, form if observation.constellation.constant_modulus else Form.RATIOS
+            observation, form if observation.constellation.constant_modulus else Form.TABLE
         )
         self.rings = _rings(self.constellation)
         self.sites = Naturals.zeros(
@@ -85,11 +85,12 @@ class EpState(State):
 class Ep(Passing):
     state = EpState
 
-    def form(self, constellation: Constellation) -> Form:
-        return Form.NATURAL if constellation.constant_modulus else Form.RATIOS
+    @classmethod
+    def form_for(cls, constellation: Constellation) -> Form:
+        return Form.NATURAL if constellation.constant_modulus else Form.TABLE
 
-    def footprint(self, size: Dimensions) -> Footprint:
-        held, scratch, _ = super().footprint(size)
+    def memory_footprint(self, size: Dimensions) -> Footprint:
+        held, scratch, _ = super().memory_footprint(size)
         further_rings = len(_rings(size.constellation).powers) - 1
         work = layout.LANES * (REAL + COMPLEX) * further_rings
         return Footprint(held + size.sent * (size.lanes * size.gaussian + work), scratch)

@@ -1,17 +1,17 @@
 """The updates of `vbep`, for symbols that are taken to be Gaussian: it ignores the alphabet."""
 
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import join, maximum, power
-from apnet.algebra.layout import Lanes
-from apnet.algebra.streaming import flat
-from apnet.arrays import Floats
-from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.passing import Messages, Passing
-from apnet.receivers.symbols import Symbols
+from apnet.algebra.symbols import Symbols
+from apnet.core.arrays import Floats
+from apnet.core.form import Form
+from apnet.core.observation import Observation
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import join, maximum, power
+from apnet.lanes.layout import Lanes
+from apnet.lanes.streaming import flat
+from apnet.plugins.requests import Estimate, Steps
+from apnet.receivers.common.message_passing import Messages, Passing
 from apnet.receivers.vbep import VbepState, learn, weigh
-from apnet.terms import Estimate, Form, Steps
 
 
 class _GaussianState(VbepState):
@@ -25,11 +25,10 @@ class _GaussianState(VbepState):
 class Gaussian(Passing):
     state = _GaussianState
 
-    def form(self, constellation: Constellation) -> Form:
-        return Form.GAUSSIAN
+    evidence_form = Form.GAUSSIAN
 
-    def run_for(self, observation: Observation, wanted: Form) -> Steps:
-        return super().run_for(observation, Form.GAUSSIAN)
+    def run(self, observation: Observation) -> Steps:
+        yield from self.pass_messages(self.state(observation, Form.GAUSSIAN))
 
 
 @kernel

@@ -4,30 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.arrays import Complexes, Ints
-from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.base import Bound
-from apnet.receivers.footprint import COMPLEX, Dimensions, Footprint
-from apnet.terms import Estimate, Steps
+from apnet.core.arrays import Complexes
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.plugins.footprint import COMPLEX, Dimensions, Footprint
+from apnet.plugins.requests import Estimate, Steps
+from apnet.receivers.common.compiled import CompiledReceiver
 
 
-@dataclass(frozen=True)
-class Genie(Bound):
-    needs = "symbols"
+@dataclass
+class Genie(CompiledReceiver):
+    needs_truth = "symbols"
 
-    def form(self, constellation: Constellation) -> None:
-        return None
+    fuses_evidence = uses_links = False
 
-    def footprint(self, size: Dimensions) -> Footprint:
+    def memory_footprint(self, size: Dimensions) -> Footprint:
         slots = size.pilots + size.symbols
         unknowns = min(size.users, slots) * size.span
         sent = size.users * slots * (2 + size.correlated * size.span**2 * (size.users > slots))
         frame = COMPLEX * (sent + 3 * unknowns**2) + size.observation + 3 * size.vector * size.users
         return Footprint(0, size.frames * frame + COMPLEX * unknowns**2)  # LAPACK copies one.
 
-    def run_knowing(self, observation: Observation, known: Ints) -> Steps:
+    def run(self, observation: Observation) -> Steps:
+        known = observation.true_symbols
         sent = np.concatenate([observation.pilots, observation.constellation.points[known]], axis=2)
         y = np.concatenate([observation.y_pilot, observation.y_data], axis=2)
         users, slots = sent.shape[1:]

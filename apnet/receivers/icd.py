@@ -4,27 +4,27 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
-from apnet.algebra import layout
-from apnet.arrays import Complexes
+from apnet.algebra.symbols import Symbols, symbol_moments
 from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.base import Bound, Receiver
-from apnet.receivers.detector import Detector, with_errors
-from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
-from apnet.receivers.interference import hear_data
-from apnet.receivers.pilots import estimate_from_pilots, hear_pilots
+from apnet.core.form import Form
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.plugins.requests import Estimate, LaneEvidence, Steps
+from apnet.receivers.common.compiled import CompiledReceiver
+from apnet.receivers.common.detector import Detector, with_errors
+from apnet.receivers.common.interference import hear_data
+from apnet.receivers.common.pilot_message import despread_pilots, estimate_from_pilots
 from apnet.receivers.refit import Refitter
-from apnet.receivers.symbols import Symbols, symbol_moments
-from apnet.terms import Estimate, Evidence, Form, Steps
 
 
-@dataclass(frozen=True)
-class Icd(Receiver):
+@dataclass
+class Icd(CompiledReceiver):
     iterations: int
     damping: float
     refit_every: int
 
-    def footprint(self, size: Dimensions) -> Footprint:
+    def memory_footprint(self, size: Dimensions) -> Footprint:
         refitter = size.pilots * (COMPLEX * size.users + size.vector + REAL)
         held = _detection_bytes(size) + size.hermitian * size.users + refitter
         scratch = size.pilot_stage + size.pilots * (COMPLEX * size.users + size.vector)
@@ -36,7 +36,7 @@ class Icd(Receiver):
     def run(self, observation: Observation) -> Steps:
         y, noise = hear_data(observation)
         channel, errors = estimate_from_pilots(
-            hear_pilots(observation), observation.y_data.shape[1]
+            despread_pilots(observation), observation.y_data.shape[1]
         )
         detector = Detector(y, channel, with_errors(noise, errors))
         refitter = Refitter(observation, y)
@@ -50,19 +50,21 @@ class Icd(Receiver):
                 detector = Detector(y, channel, with_errors(noise, error[:, None]))
 
 
-@dataclass(frozen=True)
-class KnownChannel(Bound):
+@dataclass
+class KnownChannel(CompiledReceiver):
     """A reference for error rates, though no true bound: EP is approximate."""
 
     iterations: int
     damping: float
 
-    needs = "channel"
+    needs_truth = "channel"
 
-    def footprint(self, size: Dimensions) -> Footprint:
+    def memory_footprint(self, size: Dimensions) -> Footprint:
         return Footprint(size.lanes * _detection_bytes(size))
 
-    def run_knowing(self, observation: Observation, known: Complexes) -> Steps:
+    def run(self, observation: Observation) -> Steps:
+        known = observation.true_channel
+        assert known is not None
         y, noise = hear_data(observation)
         detector = Detector(y, layout.pack(known.swapaxes(1, 2), y.dtype), noise)
         yield from _detect(detector, observation.constellation, self.iterations, self.damping)
@@ -75,9 +77,9 @@ def _detection_bytes(size: Dimensions) -> float:
 
 def _detect(
     detector: Detector, constellation: Constellation, iterations: int, damping: float
-) -> Generator[Evidence | Estimate, Any, Symbols]:
+) -> Generator[LaneEvidence | Estimate, Any, Symbols]:
     for _ in range(iterations):
-        belief = yield Evidence(detector.weigh(constellation), Form.NATURAL)
+        belief = yield LaneEvidence(detector.weigh(constellation), Form.NATURAL)
         symbols = symbol_moments(belief, constellation)
         detector.learn(symbols, damping)
         yield Estimate(detector.channel, belief)

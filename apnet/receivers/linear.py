@@ -1,9 +1,9 @@
 """The posterior of n unknowns of prior CN(0, I), seen through a matrix A in white noise."""
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import conj, join, load, maximum, split, sqrt
-from apnet.algebra.layout import Lanes
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import conj, join, load, maximum, split, sqrt
+from apnet.lanes.layout import Lanes
 
 # The Gram matrix is definite only up to its rounding, which at a high SNR outweighs the prior.
 _ROUNDING = 1e-13

@@ -8,33 +8,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import dot, inverse, join, load, power, split
-from apnet.algebra.layout import Lanes
-from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.base import Receiver
-from apnet.receivers.detector import with_errors
-from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
-from apnet.receivers.interference import hear_data
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import dot, inverse, join, load, power, split
+from apnet.lanes.layout import Lanes
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.plugins.requests import Estimate, Numbers, Steps
+from apnet.receivers.common.compiled import CompiledReceiver
+from apnet.receivers.common.detector import with_errors
+from apnet.receivers.common.interference import hear_data
+from apnet.receivers.common.pilot_message import despread_pilots, estimate_from_pilots
 from apnet.receivers.linear import solve_linear
-from apnet.receivers.pilots import estimate_from_pilots, hear_pilots
-from apnet.terms import Estimate, Numbers, Steps
 
 # In 32 bits, the rounding of a strong user's terms would bury a user 70 dB weaker.
 _BITS = 64
 
 
-@dataclass(frozen=True)
-class Mmse(Receiver):
-    sums_numbers = True
+@dataclass
+class Mmse(CompiledReceiver):
+    needs_links = True
 
-    def form(self, constellation: Constellation) -> None:
-        return None
+    fuses_evidence = False
 
-    def footprint(self, size: Dimensions) -> Footprint:
+    def memory_footprint(self, size: Dimensions) -> Footprint:
         terms = size.users**2 + 2 * size.sent
         held = size.vector * size.symbols + size.hermitian * size.users + 2 * REAL * terms
         # The total, in lanes too; the Gram matrix and its root; the means and their naturals.
@@ -45,7 +43,7 @@ class Mmse(Receiver):
     def run(self, observation: Observation) -> Steps:
         frames, antennas, slots = observation.y_data.shape
         y, noise = hear_data(observation)
-        channel, errors = estimate_from_pilots(hear_pilots(observation), antennas)
+        channel, errors = estimate_from_pilots(despread_pilots(observation), antennas)
         blocks, users = channel.shape
         terms = layout.empty((blocks, users, users + 2 * slots))
         _project(y, channel, with_errors(noise, errors), terms)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import conj, load, maximum, power
-from apnet.algebra.layout import Lanes
-from apnet.observation import Observation
+from apnet.algebra.symbols import Symbols
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import conj, load, maximum, power
+from apnet.lanes.layout import Lanes
 from apnet.receivers.linear import solve_linear
-from apnet.receivers.symbols import Symbols
 
 _LOADING = 1e-12  # gives a singular correlation a Cholesky factor
 

@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import expand
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import (
+from apnet.algebra.gaussian import convert
+from apnet.algebra.symbols import Symbols, moments
+from apnet.core.arrays import Complexes, Floats
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import (
     conj,
     dot,
     inverse,
@@ -17,14 +20,11 @@ from apnet.algebra.functions import (
     trace_of_product,
     zero_like,
 )
-from apnet.algebra.layout import Lanes
-from apnet.algebra.streaming import flat
-from apnet.arrays import Complexes, Floats
-from apnet.receivers.gaussians import convert
-from apnet.receivers.interference import add_up, cancel_others, update_signal
-from apnet.receivers.passing import Messages, Passing, State, prefetch_next_block
-from apnet.receivers.pilots import update_pilot_message
-from apnet.receivers.symbols import Symbols, moments
+from apnet.lanes.layout import Lanes
+from apnet.lanes.streaming import flat
+from apnet.receivers.common.interference import add_up, cancel_others, update_signal
+from apnet.receivers.common.message_passing import Messages, Passing, State, prefetch_next_block
+from apnet.receivers.common.pilot_message import update_pilot_message
 
 
 class VbepState(State):

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from apnet.arrays import Bools, Floats
+from apnet.core.arrays import Bools, Floats
 from apnet.report.selection import MOST_CURVES, Selection, spread
 from apnet.report.style import COLOURS, HEIGHT, Pens, Plot, decades, panels, title
 from apnet.results.cautions import LIVE_ONLY

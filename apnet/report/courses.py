@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.report.accuracy import draw_curve, draw_level, notes, rates
 from apnet.report.selection import Selection
 from apnet.report.style import Pens, Plot, decades, panels, title
-from apnet.results.accuracy import MODEL_SETTINGS
 from apnet.results.cautions import LIVE_ONLY
 from apnet.results.reading import Results
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from apnet.errors import InputError
 from apnet.files.access import PathLike
+from apnet.metrics.accuracy import Row
 from apnet.report.accuracy import FIGURES, accuracy_plots
 from apnet.report.courses import course_plots
 from apnet.report.network import network_plot
@@ -17,8 +18,7 @@ from apnet.report.selection import Selection
 from apnet.report.sheets import sheets
 from apnet.report.style import COLUMN, paper, render
 from apnet.report.topologies import topology_table
-from apnet.results.accuracy import Row
-from apnet.results.cautions import LIVE_ONLY, divergence
+from apnet.results.cautions import LIVE_ONLY, divergence, older_points
 from apnet.results.reading import Results, load
 from apnet.results.writing import replacing, writable, write_table
 
@@ -105,7 +105,8 @@ def _cautions(results: Results, selection: Selection) -> Iterator[str]:
     summary = results.summary
     if results.unfinished:
         yield "This study is not finished. The same command, with this folder as --out, goes on."
-    yield from divergence(_rows(summary))
+    yield from divergence(rows := _rows(summary))
+    yield from older_points(rows)
     if selection.dead[summary["nmse_db"].notna()].nunique() > 1:
         yield LIVE_ONLY
     if (summary["symbol_errors"] >= summary["min_errors"]).any():

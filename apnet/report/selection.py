@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from apnet.results.accuracy import MODEL_SETTINGS
+from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.results.reading import Results
 from apnet.settings.validation import DECLARED
 

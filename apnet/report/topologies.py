@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from apnet.results.accuracy import MODEL_SETTINGS
+from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.results.reading import Results
 
 MARGIN_DB = 0.5

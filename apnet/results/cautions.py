@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from apnet.results.accuracy import Row
+from apnet.core.version import VERSION
+from apnet.metrics.accuracy import Row
 
 LIVE_ONLY = (
     "NMSE covers live APs only, so do not compare it between points with different dead APs."
@@ -22,3 +23,12 @@ def divergence(summary: Sequence[Row]) -> Iterator[str]:
     more = f" and {len(rows) - _MOST_NAMED} more" * (len(rows) > _MOST_NAMED)
     advice = " Lower --damping." * any(row["damping"] for row in rows)
     yield f"Diverged: {', '.join(named)}{more}. Those frames' errors rule the NMSE.{advice}"
+
+
+def older_points(summary: Sequence[Row]) -> Iterator[str]:
+    """A sentence, if an earlier version made any point."""
+    if older := [str(row["point"]) for row in summary if row["apnet_version"] != VERSION]:
+        yield (
+            f"Another version of apnet made {len(older):,} of these points, from point {older[0]}"
+            " on; see apnet_version. Its figures may differ from this one's, as the changelog says."
+        )

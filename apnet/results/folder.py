@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from apnet.errors import InputError
-from apnet.results.accuracy import Row
+from apnet.metrics.accuracy import Row
 from apnet.results.estimates import Journal
 from apnet.results.lock import holding
 from apnet.results.record import RECORD, write_record

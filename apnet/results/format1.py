@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from apnet.files.access import reading
+from apnet.metrics.tally import DIVERGED, Tally
 from apnet.results.record import Entry
 from apnet.results.state import Description, State
-from apnet.tally import Tally
 
 _Rows = list[dict[str, str]]
 
@@ -61,7 +61,10 @@ def migrate(
                 rows[number][name] = whole[keys[number]]
             elif any(number in tables[table] for table in (name, *later)):
                 cut.append(folder / f"{name}.csv")
-    states = {n: State.of(_describe(entries[n], t, rows[n]), t) for n, t in tallies.items()}
+    states = {
+        n: State.of(_describe(entries[n], t, rows[n]), _with_diverged(t))
+        for n, t in tallies.items()
+    }
     return states, cut
 
 
@@ -72,6 +75,15 @@ def completed(state: State, point: Description) -> State:
         names += ["links", "diameter"] * (len(point.links) == len(state.tally.sums["link.bits"]))
     missing = {name: getattr(point, name) for name in names if getattr(own, name) is None}
     return State(replace(own, **missing), state.tally)
+
+
+def _with_diverged(tally: Tally) -> Tally:
+    """Single frames are not known, so in a point that is worse than no estimate, groups count."""
+    sums = tally.sums
+    if "frame.error" not in sums or sums["frame.error"].sum() <= sums["frame.power"].sum():
+        return tally
+    found = {a: ~(sums[f"{a}.error"] <= DIVERGED * sums[f"{a}.power"]) for a in ("frame", "drop")}
+    return replace(tally, sums=sums | {f"{axis}.diverged": 1.0 * x for axis, x in found.items()})
 
 
 def _read(path: Path) -> dict[int, _Rows]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from apnet.errors import InputError
 from apnet.files.arrays import split_reference
-from apnet.results.accuracy import MODEL_SETTINGS
+from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.results.record import LIMITS, Entry, has_grown
 from apnet.results.state import Description
 from apnet.settings.kinds import FILE

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.arrays import write_arrays
-from apnet.results.accuracy import difference, unit
+from apnet.metrics.accuracy import difference, unit
 from apnet.results.damage import Damaged
 from apnet.results.estimates import Journal
 from apnet.results.record import INPUTS, LIMITS, RECORD, has_grown, read_record, relocated
@@ -24,7 +24,7 @@ from apnet.results.stored import read_states
 from apnet.results.tables import TABLES, Tables
 from apnet.results.writing import write_rows
 
-_TEXT_COLUMNS = ("name", "fusion_used", "dead_aps")
+_TEXT_COLUMNS = ("name", "fusion_used", "dead_aps", "apnet_version")
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
 
 

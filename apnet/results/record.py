@@ -10,6 +10,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from apnet.core.version import VERSION
 from apnet.errors import InputError
 from apnet.files.access import reading
 from apnet.files.arrays import split_reference
@@ -22,7 +23,7 @@ RECORD = "run.json"
 INPUTS = ".inputs"  # the folder of the graphs and arrays that were given in Python
 LIMITS = ("drops", "frames", "min_errors")  # the settings that may grow
 
-_PACKAGES = ("apnet", "numpy", "scipy", "numba", "mpi4py", "networkx")
+_PACKAGES = ("numpy", "scipy", "numba", "mpi4py", "networkx")
 
 Record = dict[str, Any]
 
@@ -40,8 +41,7 @@ def write_record(folder: Path, sweep: Sweep, ranks: int, points: list[Entry]) ->
     words = ["mpirun", "-n", str(ranks)] * (ranks > 1) + ["python", "-m", "apnet.run"]
     for name, values in sweep.items():
         words += [flag(name), *map(str, values)]
-    # apnet itself is missing where it runs from a checkout that was never installed.
-    versions = {p.name: p.version for name in _PACKAGES for p in metadata.distributions(name=name)}
+    versions = {"apnet": VERSION} | {name: metadata.version(name) for name in _PACKAGES}
     settings = [{name: _finite(v) for name, v in point.settings.items()} for point in points]
     names = dict.fromkeys(name for one in settings for name in one)
     record = {

@@ -137,7 +137,8 @@ def _tell(
         "Saved work is cut short, damaged or missing in {}, and is done again.": sorted(
             damaged.difference(superseded)
         ),
-        "Another version of apnet began {}. That work is done afresh, so as not to mix methods.": [
+        "Another version of apnet, or other defaults, began {}. That work is done afresh, so as not"
+        " to mix methods.": [
             number for number, slot, _ in started if slot.place is not None and slot.afresh
         ],
         "Another version of apnet finished {}. Those figures are kept; for this version's, name"

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Floats, Ints
+from apnet.core.arrays import Floats, Ints
+from apnet.metrics.tally import Tally
 from apnet.results.damage import checking, open_archive
 from apnet.results.writing import replacing
-from apnet.tally import Tally
 
 _DESCRIPTION = "description"
 # Errors cluster by drop, so a point of several drops never stops within its first few.
@@ -28,6 +28,7 @@ class Description:
     inputs: dict[str, str]  # a digest of each file that a setting names
     drop_lengths: Ints  # the frames wanted of each drop; one number if all are alike
     code: str | None = None  # a digest of the code that computes its figures
+    version: str = "0.1.0"  # of that code
     fusion_used: str | None = None
     bound: bool = False
     dead_aps: list[int] | None = None  # by its last iteration

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from apnet.arrays import Floats
-from apnet.results.accuracy import (
+from apnet.core.arrays import Floats
+from apnet.metrics.accuracy import (
     INTERVAL_COLUMNS,
     Row,
     Samples,
@@ -16,11 +16,11 @@ from apnet.results.accuracy import (
     references,
     samples,
 )
+from apnet.metrics.tally import LINK_FIGURES, NMSE_EDGES_DB, Tally
 from apnet.results.fronthaul import fronthaul_gbps
 from apnet.results.state import Description, State
 from apnet.settings.job import JobSettings
 from apnet.settings.validation import DECLARED
-from apnet.tally import LINK_FIGURES, NMSE_EDGES_DB, Tally
 
 Columns = dict[str, Any]  # an array for each, or None where it does not apply
 
@@ -34,7 +34,15 @@ _TRAFFIC_COLUMNS = (
 )
 # The columns of summary.csv that are no settings.
 RESULT_COLUMNS = (
-    *("point", "frames_run", "bits_per_symbol", "bound", "dead_aps", *INTERVAL_COLUMNS),
+    *(
+        "point",
+        "frames_run",
+        "bits_per_symbol",
+        "bound",
+        "dead_aps",
+        "apnet_version",
+        *INTERVAL_COLUMNS,
+    ),
     *("symbol_errors", "diverged_frames", "realised_snr_db", "fusion_used"),
     *(*_TRAFFIC_COLUMNS, "seconds"),
 )
@@ -99,6 +107,7 @@ def _extent(point: Description, tally: Tally) -> Row:
         "bits_per_symbol": point.label_bits,
         "bound": point.bound,
         "dead_aps": ",".join(map(str, point.dead_aps or ())) or None,
+        "apnet_version": point.version,
     }
 
 

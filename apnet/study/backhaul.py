@@ -1,4 +1,4 @@
-"""From a topology and the links' settings to the networks and wiring of a point."""
+"""From a topology and the links' settings to the networks and link_model of a point."""
 
 import re
 from collections.abc import Mapping
@@ -9,15 +9,15 @@ import networkx as nx
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from apnet.backhaul.links import Link, Wiring
+from apnet.backhaul.links import Link, LinkModel
+from apnet.core.network import Network
 from apnet.errors import InputError
-from apnet.network import Network
 from apnet.settings.backhaul import MAX_DELAY
 
 _SOURCES_AT_ONCE = 512
 
 
-def wire(graph: nx.Graph, settings: Mapping[str, Any]) -> Wiring:
+def wire(graph: nx.Graph, settings: Mapping[str, Any]) -> LinkModel:
     """What the topology says of a link overrides the settings."""
     links: dict[int, dict[int, Link]] = {ap: {} for ap in graph}
     known: dict[Link, Link] = {}  # Equal links share one object, which keeps the pickle small.
@@ -32,13 +32,13 @@ def wire(graph: nx.Graph, settings: Mapping[str, Any]) -> Wiring:
                 " Give a time as latency_us."
             )
         links[a][b] = links[b][a] = known.setdefault(link, link)
-    return Wiring(links, settings["header_bits"] or 0, settings["seed"])
+    return LinkModel(links, settings["header_bits"] or 0, settings["seed"])
 
 
 class Backhaul(NamedTuple):
     """A topology with its links, before and after the failures that the settings name."""
 
-    wiring: Wiring
+    link_model: LinkModel
     intact: Network
     damaged: Network | None
 
@@ -52,28 +52,28 @@ class Backhaul(NamedTuple):
 
     def made_reliable(self) -> Backhaul:
         """The same links, when every message is repeated until it arrives."""
-        if self.intact.sound:
+        if self.intact.reliable:
             return self
-        damaged = self.damaged and replace(self.damaged, lag=0, sound=True)
-        intact = replace(self.intact, lag=0, sound=True)
-        return Backhaul(replace(self.wiring, reliable=True), intact, damaged)
+        damaged = self.damaged and replace(self.damaged, lag=0, reliable=True)
+        intact = replace(self.intact, lag=0, reliable=True)
+        return Backhaul(replace(self.link_model, reliable=True), intact, damaged)
 
 
 def build_backhaul(graph: nx.Graph, settings: Mapping[str, Any]) -> Backhaul:
-    wiring = wire(graph, settings)
+    link_model = wire(graph, settings)
     dead = _failing_aps(graph, settings["fail_aps"])
     cut = _failing_links(graph, settings["fail_links"])
-    links = {link for leaving in wiring.links.values() for link in leaving.values()}
+    links = {link for leaving in link_model.links.values() for link in leaving.values()}
     lag = max((link.delay for link in links), default=0)
-    sound = not (lag or any(link.loss for link in links))
+    reliable = not (lag or any(link.loss for link in links))
     damaged = None
     if dead or cut:
         remains = nx.restricted_view(graph, [], [*cut, *graph.edges(dead)])
-        damaged = _network(remains, dead, lag, sound)
-    return Backhaul(wiring, _network(graph, [], lag, sound), damaged)
+        damaged = _network(remains, dead, lag, reliable)
+    return Backhaul(link_model, _network(graph, [], lag, reliable), damaged)
 
 
-def _network(graph: nx.Graph, dead: list[int], lag: int, sound: bool) -> Network:
+def _network(graph: nx.Graph, dead: list[int], lag: int, reliable: bool) -> Network:
     aps = range(len(graph))
     adjacency = nx.to_scipy_sparse_array(graph, aps, weight=None)
     hops = np.empty((len(aps), len(aps)), np.int16)
@@ -82,7 +82,7 @@ def _network(graph: nx.Graph, dead: list[int], lag: int, sound: bool) -> Network
         distances = shortest_path(adjacency, "D", unweighted=True, indices=list(sources))
         hops[sources] = np.where(np.isinf(distances), -1, distances)
     neighbours = tuple(tuple(sorted(graph[ap])) for ap in aps)
-    return Network(neighbours, hops, ~np.isin(aps, dead), lag, sound)
+    return Network(neighbours, hops, ~np.isin(aps, dead), lag, reliable)
 
 
 def _failing_aps(graph: nx.Graph, text: str | None) -> list[int]:

@@ -1,19 +1,24 @@
 """The defaults that depend on a point's graph, and on how often its receiver iterates and fuses."""
 
+import warnings
+from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from itertools import islice
 from math import inf
 from typing import Any
 
-from apnet.backhaul.fusion.relays import counts_each_ap_once
-from apnet.network import Network
-from apnet.receivers.base import Schedule
+import numpy as np
 
-# The rules that give in one fusion all that they ever will of the same evidence.
-AT_ONCE = ("central", "routed", "raw", "none")
+from apnet.algebra.draws import Frames
+from apnet.core.network import Network
+from apnet.engine.node import run_together
+from apnet.plugins.receiver import Schedule
+from apnet.plugins.requests import Estimate, LaneEvidence, Numbers
+from apnet.study.catalogue import default_rule, look_up
+from apnet.study.point import Point
 
-
-def exact_rule(clusters: bool) -> str:
-    return "routed" if clusters else "central"
+_MOST_APS, _MOST_REQUESTS = 64, 100_000  # in a rehearsal
 
 
 def fuses_once(schedule: Schedule, settings: Mapping[str, Any]) -> bool:
@@ -30,27 +35,43 @@ def fusion_defaults(
 
     They follow the intact `topology`, so that no failure changes the rule that is on trial.
     """
-    once, defaults = fuses_once(schedule, settings), dict[str, Any]()
-    undecided = not (settings["clusters"] or "fusion" in fixed or "beta" in fixed)
-    if once:
-        defaults["fusion"] = exact_rule(settings["clusters"])
-    elif undecided and not counts_each_ap_once(topology):
-        # Where consensus counts some evidence twice, one more link can do harm.
-        defaults |= {"fusion": "pipelined", "min_snr_db": -inf}
-    if schedule.fusions and (once or not settings["clusters"]):
-        rule = settings["fusion"] if "fusion" in fixed else defaults.get("fusion")
-        hops = topology.diameter
-        if rule == "pipelined":  # Its evidence goes by way of each user's root.
-            hops = min(2 * hops, len(topology) - 1)
+    once, clusters = fuses_once(schedule, settings), bool(settings["clusters"])
+    defaults: dict[str, Any] = {}
+    if "fusion" not in fixed and (once or "beta" not in fixed):
+        defaults["fusion"] = default_rule(once, clusters, topology)
+        if not clusters:  # A tree for each user then stands in for the whole graph.
+            defaults["min_snr_db"] = -inf
+    if schedule.fusions and (once or not clusters):
+        hops = look_up("fusion", defaults.get("fusion", settings["fusion"])).hops_to_cross(topology)
         defaults["rounds"] = max(1, -(-hops // schedule.fusions))
     return {name: value for name, value in defaults.items() if name not in fixed}
 
 
 def first_failed_iteration(schedule: Schedule, iterations: int, fail_at: int) -> int | None:
-    """None if the failure comes too late. `iterations` is the setting, whether it applies or not.
+    """None if the failure comes too late. `iterations` are the most of the study's receivers.
 
     A receiver without iterations has no time before the failure, and meets it from the start.
     """
     if schedule.iterations == 1:
         return 1 if fail_at <= iterations else None
     return fail_at if fail_at <= schedule.iterations else None
+
+
+def rehearse(point: Point) -> Schedule:
+    """Count a receiver's requests on the first frame, with exact sums.
+
+    If it fails here, `iterations` must do. A real fault shows again in the run, which reports it.
+    """
+    world, first = point.world, Frames.first_of(np.zeros(1, np.int64))
+    signals = world.scatter(first, range(min(world.aps, _MOST_APS)))()
+    users = np.arange(world.users)[None] if point.settings["clusters"] else None
+    with suppress(Exception, SystemExit), warnings.catch_warnings(action="ignore"):
+        start = point.setup.start_receiver
+        runs = {ap: start(signals, ap, seen, users) for ap, seen in signals.observations.items()}
+        steps = islice(run_together(runs, world.constellation), _MOST_REQUESTS)
+        counts = Counter(type(requests[0]) for requests in steps)
+        if counts.total() < _MOST_REQUESTS:
+            iterations, fusions = counts[Estimate], counts[LaneEvidence]
+            # With exact sums it can stop early, and another frame may need every iteration.
+            return Schedule(iterations, max(fusions, iterations) if counts[Numbers] else fusions)
+    return point.setup.schedule

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from apnet.arrays import Floats, Ints
 from apnet.backhaul.bitstream import bits_for
-from apnet.point import Point
-from apnet.receivers.base import Bound
+from apnet.core.arrays import Floats, Ints
+from apnet.core.version import VERSION
 from apnet.results.state import Description
+from apnet.study.point import Point
 from apnet.world.signals import World
 
 _COMPUTE_NO_SUMS = ("api", "cli", "report", "results")
@@ -43,8 +43,9 @@ def describe(points: list[Point]) -> list[Description]:
             inputs=point.inputs,
             drop_lengths=lengths,
             code=CODE,
+            version=VERSION,
             fusion_used=point.fusion_used,
-            bound=isinstance(point.setup.receiver, Bound),
+            bound=point.setup.receiver.cls.needs_truth is not None,
             dead_aps=np.flatnonzero(~[*point.setup.networks.values()][-1].live).tolist(),
             label_bits=int(bits_for(len(world.constellation))) if is_labelled else None,
             diameter=network.diameter,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.draws import Frames
-from apnet.emulation import Report
+from apnet.algebra.draws import Frames
+from apnet.engine.emulation import Report
 from apnet.world.signals import World
 
 

@@ -3,12 +3,11 @@
 import math
 from dataclasses import replace
 
-from apnet.backhaul.fusion.alone import Alone
-from apnet.backhaul.samples import Raw
-from apnet.point import Point
-from apnet.receivers.footprint import COMPLEX, REAL, Dimensions
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions
 from apnet.study.link_memory import forwarding_bytes, fusion_footprint, table_bytes, users_tracked
+from apnet.study.point import Point
 from apnet.transport.base import Transport
+from apnet.world.signals import World
 
 # Python's own objects, as measured.
 PROCESS_BYTES = 200e6  # the interpreter with NumPy, Numba and the kernels
@@ -20,13 +19,18 @@ def copies(point: Point, transport: Transport) -> int:
     return -(-transport.size // point.world.aps)
 
 
+def dimensions(world: World, frames: int) -> Dimensions:
+    sizes = world.antennas, world.users, world.pilots, world.symbols
+    return Dimensions(frames, *sizes, world.correlated, world.constellation)
+
+
 def host_bytes(point: Point, transport: Transport, frames: int) -> float:
     """On the coordinator's host, with batches of so many frames."""
     world, networks = point.world, copies(point, transport)
     batch = _Batch(point, frames, networks, spread=transport.size > networks)
     aps = world.aps * networks / transport.size
     ranks = [batch.rank_bytes(aps, running=aps)] * transport.local
-    if isinstance(point.setup.fusion, Raw):  # A copy's centre runs every AP's receiver.
+    if point.setup.fusion.cls.forwards_samples:  # A copy's centre runs every AP's receiver.
         centres = math.ceil(networks * transport.local / transport.size)
         ranks = [batch.rank_bytes(world.aps, running=world.aps)] * centres
         ranks += [batch.rank_bytes(aps, running=0)] * (transport.local - centres)
@@ -61,26 +65,24 @@ class _Batch:
         # A batch may begin within a drop.
         length, inside = total / world.drops, total > frames and frames % world.frames != 0
         self.drops = min(world.drops, math.ceil(self.frames / length) + inside)
-        sizes = world.antennas, world.users, world.pilots, world.symbols
-        self.whole = Dimensions(self.frames, *sizes, world.correlated, world.constellation)
+        self.whole = dimensions(world, self.frames)
         self.tracked = replace(self.whole, users=users_tracked(point, self.drops))
         self.sequences = min(world.pilots, world.users)
         if point.settings["pilot_assignment"] == "random":
             self.sequences = world.pilots
-        receiver = point.setup.receiver
-        self.detects = receiver.form(world.constellation) is not None or receiver.sums_numbers
-        self.iterations = point.settings["iterations"] or 1
+        self.detects = point.setup.receiver.cls.uses_links
+        self.iterations = point.setup.schedule.iterations
 
     def rank_bytes(self, aps: float, running: float) -> float:
         """Of a rank that has the signals of `aps`, and the receivers of `running` of them."""
         setup, size = self.point.setup, self.tracked
-        own = setup.receiver.footprint(size)
+        own = setup.receiver.traits.memory_footprint(size)
         links = fusion_footprint(self.point, size, self.spread)
         # An exact sum holds a copy of the term and a payload, and ends with two of the total.
-        summing = 0 if isinstance(setup.fusion, Raw) else REAL * own.summed * (2 + self.spread)
+        summing = 0 if setup.fusion.cls.forwards_samples else REAL * own.summed * (2 + self.spread)
         held = own.held + links.held + summing + self._clustering()
         # An AP that never waits for a round is done before the next one starts.
-        at_once = min(1, running) if isinstance(setup.fusion, Alone) else running
+        at_once = running if setup.fusion.cls.uses_links else min(1, running)
         scratch = max(own.scratch, links.scratch, summing) * (running > 0)
         stages = (
             self._drawing(aps),

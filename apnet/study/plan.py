@@ -10,28 +10,23 @@ from typing import Any
 import networkx as nx
 
 from apnet import topology
-from apnet.backhaul.codecs.base import Codec
-from apnet.backhaul.fusion.alone import Alone
-from apnet.backhaul.fusion.consensus import Consensus
-from apnet.backhaul.fusion.flood import Flood
-from apnet.backhaul.samples import Raw
-from apnet.catalogue import look_up
-from apnet.emulation import Setup
+from apnet.engine.setup import Setup
 from apnet.errors import InputError
 from apnet.files.arrays import split_reference
 from apnet.files.graphs import in_order_of, read_graph
-from apnet.plugins.loading import is_plugin, source_file
-from apnet.point import Point
-from apnet.receivers.base import Bound, Schedule
+from apnet.plugins.part import is_plugin, source_file
+from apnet.plugins.receiver import Schedule
 from apnet.settings.backhaul import LinkSettings
 from apnet.settings.kinds import FILE
 from apnet.settings.model import ModelSettings
 from apnet.settings.validation import DECLARED, Sweep, suggest
 from apnet.study.backhaul import Backhaul, build_backhaul
-from apnet.study.defaults import first_failed_iteration, fuses_once, fusion_defaults
-from apnet.study.rehearsal import rehearse
+from apnet.study.catalogue import BUILT_IN, look_up, make_part
+from apnet.study.defaults import first_failed_iteration, fuses_once, fusion_defaults, rehearse
+from apnet.study.fitting import misfit
+from apnet.study.point import Point
 from apnet.study.resources import check_request, check_size
-from apnet.study.sweep import Combination, build, combinations
+from apnet.study.sweep import Combination, combinations
 from apnet.transport.base import Transport
 from apnet.world.opening import open_world
 from apnet.world.signals import World
@@ -57,10 +52,10 @@ def plan(sweep: Sweep, transport: Transport, say: Callable[[str], None]) -> list
                 point = planner.settle(combination, world)
                 settings = point.settings
                 points.setdefault(tuple(settings.values()), point)
-            except _Misfit as misfit:
+            except _Misfit as error:
                 if not is_sweep:
-                    raise InputError(*misfit.args) from None
-                misfits.append(str(misfit))
+                    raise InputError(*error.args) from None
+                misfits.append(str(error))
         applied.update(name for name, value in settings.items() if value is not None)
     if not points:
         raise InputError(misfits[0])
@@ -90,32 +85,10 @@ def _distinct(combinations: Iterable[Combination]) -> Iterable[Combination]:
 
 
 def _missing_truth(settings: Mapping[str, Any], world: World) -> str | None:
-    receiver = build("receiver", settings)
-    known = {"channel": world.knows_channels, "symbols": world.knows_symbols}
-    if isinstance(receiver, Bound) and not known[receiver.needs]:
-        return f"{settings['receiver']} needs the true `{receiver.needs}`, which the capture lacks."
+    needs = look_up("receiver", settings["receiver"]).needs_truth
+    if needs and not {"channel": world.knows_channels, "symbols": world.knows_symbols}[needs]:
+        return f"{settings['receiver']} needs the true `{needs}`, which the capture lacks."
     return None
-
-
-def _misfit(settings: Mapping[str, Any], world: World) -> str | None:
-    """Why the point's receiver, fusion rule and codec do not go together, if they do not."""
-    receiver, reason = build("receiver", settings), None
-    if settings["fusion"] is None:
-        return None
-    fusion = build("fusion", settings)
-    if isinstance(fusion, Raw):
-        reason = fusion.refusal()
-    elif settings["codec"] is not None:
-        codec, form = build("codec", settings), receiver.form(world.constellation)
-        reason = codec.refusal(form, world.constellation) or fusion.refusal(codec)
-    elif receiver.sums_numbers and isinstance(fusion, Alone):
-        reason = "it needs the links for its exact sums"
-    if settings["clusters"]:
-        if not receiver.takes_clusters:
-            reason = "it tracks every user, and so takes no clusters"
-        elif not hasattr(fusion, "clusters"):
-            reason = "clusters need --fusion pipelined or routed"
-    return reason
 
 
 def _group(settings: Mapping[str, Any], group: type, *others: str) -> Frozen:
@@ -130,7 +103,10 @@ class _Planner:
         self.read_topology = cache(self._read_topology)
         self.open_world = cache(self._open_world)
         self.connect = cache(self._connect)
-        self.rehearse = cache(_rehearse)
+        self.schedules: dict[tuple[Any, ...], Schedule] = {}
+        classes = [look_up("receiver", name) for name in sweep.get("receiver", [])]
+        own = [getattr(cls, "iterations", 0) for cls in classes if "iterations" not in sweep]
+        self.own_iterations = max((n for n in own if isinstance(n, int)), default=0)
         self.digest = cache(_digest)
 
     def world(self, settings: dict[str, Any]) -> World:
@@ -146,12 +122,10 @@ class _Planner:
     def settle(self, combination: Combination, world: World) -> Point:
         """The point, with the defaults that depend on its graph and its receiver's schedule."""
         settings = combination.settings
-        if reason := _misfit(settings, world):
+        if reason := misfit(settings, world.constellation):
             raise _Misfit(settings, reason)
-        draft = self.point(settings, world, Schedule(1, 1), None)
-        check_size(draft, self.transport)  # Before a rehearsal, which takes memory too.
-        own = _group(settings, look_up("receiver", settings["receiver"]), "receiver", "clusters")
-        schedule = draft.setup.receiver.schedule() or self.rehearse(world, own)
+        draft = self.point(settings, world, None, None)
+        schedule = draft.setup.receiver.traits.count_steps() or self._rehearse(draft)
         fail_at = self._failure(combination, schedule)
         if settings["clusters"] and (fail_at or 1) > 1:
             raise _Misfit(settings, "clusters are fixed at the start, so failures need --fail-at 1")
@@ -167,7 +141,9 @@ class _Planner:
     def _failure(self, combination: Combination, schedule: Schedule) -> int | None:
         if (asked := combination.settings["fail_at"]) is None:
             return None
-        fail_at = first_failed_iteration(schedule, combination.values["iterations"], asked)
+        fail_at = first_failed_iteration(
+            schedule, max(combination.values["iterations"], self.own_iterations), asked
+        )
         if fail_at is None:
             self.say(
                 "Where fail_at is beyond the last iteration (refined adds one), nothing fails."
@@ -176,40 +152,39 @@ class _Planner:
             self.say("A receiver without iterations meets the failure from the start.")
         return fail_at
 
+    def _rehearse(self, draft: Point) -> Schedule:
+        part = draft.setup.receiver
+        key = draft.world, part.name, *part.settings.values(), draft.settings["clusters"]
+        if key not in self.schedules:
+            check_size(draft, self.transport)
+            self.schedules[key] = rehearse(draft)
+        return self.schedules[key]
+
     def point(
-        self, settings: dict[str, Any], world: World, schedule: Schedule, fail_at: int | None
+        self, settings: dict[str, Any], world: World, schedule: Schedule | None, fail_at: int | None
     ) -> Point:
         settings = settings | {name: getattr(world, name) for name in _SIZES}
-        names, backhaul = self.connect(
-            world, _group(settings | {"fail_at": None}, LinkSettings, "seed")
-        )
-        used = settings["fusion"]
-        if fuses_once(schedule, settings) and used in ("central", "routed"):
+        schedule = schedule or Schedule(*[settings["iterations"] or 1] * 2)
+        links = _group(settings | {"fail_at": None}, LinkSettings, "seed")
+        names, backhaul = self.connect(world, links)
+        receiver, fusion, codec = (make_part(kind, settings) for kind in BUILT_IN)
+        if fuses_once(schedule, settings) and fusion.cls.sums_at_once:
             backhaul = backhaul.made_reliable()  # No later message could make up for a lost one.
-        # Raw samples are sent before the first iteration.
-        stages = backhaul.stages(1 if fail_at and used == "raw" else fail_at)
-        fusion = Alone() if used is None else build("fusion", settings)
-        if isinstance(fusion, Consensus) and not stages[0].has_cycle:
-            used, fusion = "flood", Flood(fusion.rounds)
-            settings = settings | {"beta": None}
-        receiver = build("receiver", settings)
-        codec = Codec() if settings["codec"] is None else build("codec", settings)
-        setup = Setup(
-            receiver,
-            fusion,
-            codec,
-            stages,
-            backhaul.wiring,
-            settings["save_estimates"],
-            schedule.fusions,
-        )
+        # Samples are forwarded before the first iteration.
+        stages = backhaul.stages(1 if fail_at and fusion.cls.forwards_samples else fail_at)
+        if used := fusion.traits.reduces_to(stages[0]):
+            simpler = make_part("fusion", settings | {"fusion": used})
+            settings = settings | dict.fromkeys(fusion.settings.keys() - simpler.settings.keys())
+            fusion = simpler
+        keep = settings["save_estimates"]
+        setup = Setup(receiver, fusion, codec, stages, backhaul.link_model, schedule, keep)
         files = [name for name in FILE_SETTINGS if settings[name] not in (None, *topology.BUILT_IN)]
         inputs = {name: self.digest(settings[name]) for name in files}
-        for kind in ("receiver", "fusion", "codec"):  # Edited code must not extend an old study.
+        for kind in BUILT_IN:  # Edited code must not extend an old study.
             name = settings[kind] or ""
             if is_plugin(name) and (source := source_file(name, Path.cwd())):
                 inputs[kind] = self.digest(source)
-        return Point(settings, used, world, setup, names, inputs)
+        return Point(settings, used or settings["fusion"], world, setup, names, inputs)
 
     def _aps_in_topologies(self) -> int | None:
         """So that all points are of one network, `genie` and the built-in shapes too."""
@@ -246,13 +221,6 @@ class _Planner:
             topology.check(graph, world.aps, name)
         names = world.ap_names or [str(graph.nodes[ap].get("name", ap)) for ap in range(world.aps)]
         return list(names), build_backhaul(graph, settings)
-
-
-def _rehearse(world: World, receiver: Frozen) -> Schedule:
-    settings = dict(receiver)
-    iterations = settings.get("iterations") or 1
-    found = rehearse(build("receiver", settings), world, settings["clusters"])
-    return found or Schedule(iterations, iterations)
 
 
 def _digest(reference: str) -> str:

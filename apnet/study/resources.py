@@ -7,16 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.algebra.layout import LANES
-from apnet.arrays import Ints
-from apnet.backhaul.fusion.routed import Routed
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
+from apnet.core.arrays import Ints
+from apnet.core.host import usable_memory
 from apnet.errors import InputError
-from apnet.host import usable_memory
-from apnet.point import Point
+from apnet.lanes.layout import LANES
 from apnet.settings.model import ModelSettings
 from apnet.study.link_memory import users_tracked
-from apnet.study.peak import copies, host_bytes, one_frame_bytes, scored_pair_bytes
+from apnet.study.peak import copies, dimensions, host_bytes, one_frame_bytes, scored_pair_bytes
+from apnet.study.point import Point
 from apnet.transport.base import Transport
 
 MAX_APS = 10_000
@@ -43,8 +42,8 @@ def check_request(settings: ModelSettings) -> None:
 def check_size(point: Point, transport: Transport) -> None:
     """Refuse a point that would not fit into this host's memory."""
     world = point.world
-    point.setup.receiver.check_size(world.users, world.antennas if world.correlated else 1)
-    if isinstance(point.setup.fusion, Routed):  # Its estimate draws a frame, to grow the trees.
+    point.setup.receiver.traits.check_dimensions(dimensions(world, LANES))
+    if point.setup.fusion.cls.takes_clusters:  # Its estimate draws a frame, to grow the trees.
         frame = one_frame_bytes(world.aps, world.users, world.pilots, world.symbols)
         _check_memory(frame, "more than", _SMALLER)
     _check_memory(host_bytes(point, transport, LANES), "about", _SMALLER)
@@ -67,8 +66,7 @@ def peak_bytes(point: Point, transport: Transport) -> float:
 
 def batch_size(point: Point, transport: Transport) -> int:
     frames = _SYMBOLS_IN_BATCH / (users_tracked(point, point.world.drops) * point.world.symbols)
-    if type(point.setup.fusion) is Routed:  # It makes many small messages.
-        frames *= 4
+    frames *= point.setup.fusion.cls.batch_factor
     limits = [(Transport(), _BATCH_BYTES)]
     # Where a point may stop early, it must do so after the same frames on any ranks and host.
     if point.settings["min_errors"] is None:

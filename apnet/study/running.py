@@ -7,21 +7,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from apnet.algebra.compiler import Compiling
-from apnet.crew import Crew
+from apnet.engine.adding import add_batch
+from apnet.engine.coordinator import Coordinator
+from apnet.engine.memory import reusing_memory
 from apnet.errors import InputError
-from apnet.memory import reusing_memory
-from apnet.point import Point
-from apnet.results.accuracy import Row
+from apnet.lanes.compiler import Compiling
+from apnet.metrics.accuracy import Row
 from apnet.results.estimates import Journal
 from apnet.results.folder import Folder, open_folder
 from apnet.results.record import relocated
 from apnet.results.state import Description, State
 from apnet.settings.job import JobSettings
-from apnet.study.adding import add_batch
 from apnet.study.describing import describe
 from apnet.study.keeping import kept_arrays
 from apnet.study.plan import plan
+from apnet.study.point import Point
 from apnet.study.progress import Progress
 from apnet.study.resources import batch_size, batches
 from apnet.study.sweep import check
@@ -36,16 +36,18 @@ class Outcome(NamedTuple):
 
 
 @reusing_memory()
-def run_study(given: Mapping[str, Any], crew: Crew, progress: Progress) -> Outcome:
+def run_study(given: Mapping[str, Any], coordinator: Coordinator, progress: Progress) -> Outcome:
     sweep, job = check(given)
-    crew.watch(job.deadline)
+    coordinator.watch(job.deadline)
     if job.out is not None:
         sweep = {name: [relocated(v, Path(job.out)) for v in sweep[name]] for name in sweep}
-    points = plan(sweep, crew.transport, progress.say)
+    points = plan(sweep, coordinator.transport, progress.say)
     notice = "Compiling kernels for this machine and these sizes; later runs reuse them."
     Compiling.announce = cache(lambda: progress.say(notice))
     descriptions = describe(points)
-    with open_folder(job.out, descriptions, sweep, crew.transport.size, progress.say) as folder:
+    with open_folder(
+        job.out, descriptions, sweep, coordinator.transport.size, progress.say
+    ) as folder:
         started = any(slot.state for slot in folder.slots)
         progress.say(f"{'Going on with' if started else 'Writing to'} {folder.path}")
         wanted = [descriptions[s.place].frames_wanted for s in folder.slots if s.place is not None]
@@ -54,7 +56,9 @@ def run_study(given: Mapping[str, Any], crew: Crew, progress: Progress) -> Outco
         try:
             for number, slot in enumerate(folder.slots):
                 if (place := slot.place) is not None:
-                    _run_point(number, points[place], descriptions[place], folder, crew, progress)
+                    _run_point(
+                        number, points[place], descriptions[place], folder, coordinator, progress
+                    )
                 if slot.state and not slot.entry.superseded:
                     Journal(folder.path, number).publish(slot.state.tally.frames)
         except BaseException:
@@ -73,16 +77,16 @@ def _run_point(
     point: Point,
     description: Description,
     folder: Folder,
-    crew: Crew,
+    coordinator: Coordinator,
     progress: Progress,
 ) -> None:
     tally = folder.begin(number, description).tally
     journal = Journal(folder.path, number) if point.setup.keep_estimates else None
     if journal:
         journal.rewind(tally.frames)
-    todo = batches(tally.done, description.lengths, batch_size(point, crew.transport))
+    todo = batches(tally.done, description.lengths, batch_size(point, coordinator.transport))
     saved = clock = _clock()
-    for frames, reports in crew.run(point.setup, point.world, todo):
+    for frames, reports in coordinator.run(point.setup, point.world, todo):
         if journal:
             folder.check_held()
             journal.append(kept_arrays(point.world, frames, reports))

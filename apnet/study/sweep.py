@@ -9,22 +9,17 @@ from types import SimpleNamespace
 from typing import Any
 
 from apnet import topology
-from apnet.backhaul.samples import Raw
-from apnet.catalogue import BUILT_IN, look_up
 from apnet.constellation import Constellation
 from apnet.errors import InputError
-from apnet.plugins.adapters import adapt
-from apnet.plugins.loading import is_plugin
+from apnet.plugins.part import is_plugin
 from apnet.results.tables import RESULT_COLUMNS
 from apnet.settings.backhaul import FusionSettings, LinkSettings
 from apnet.settings.job import JobSettings
 from apnet.settings.receiver import DEFAULT_RECEIVERS, ReceiverSettings
 from apnet.settings.validation import DECLARED, Declared, Sweep, as_list, declared_in, validate
-from apnet.study.defaults import AT_ONCE, exact_rule
-from apnet.terms import Form
+from apnet.study.catalogue import BUILT_IN, default_codec, default_rule, look_up
 
 MAX_COMBINATIONS = 100_000
-_RAW_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -42,9 +37,8 @@ class Combination:
 
     @cached_property
     def fixed(self) -> set[str]:
-        """The settings that the user gave, or that a class of theirs has a default for."""
-        named = {kind: self.settings[kind] or "" for kind in BUILT_IN}
-        classes = [look_up(kind, name) for kind, name in named.items() if is_plugin(name)]
+        """The settings that the user gave, or that one of the parts has its own default for."""
+        classes = [look_up(kind, self.settings[kind]) for kind in BUILT_IN if self.settings[kind]]
         return self.given | {f.name for c in classes for f in fields(c) if f.default is not MISSING}
 
     def giving(self, values: Mapping[str, Any]) -> Combination:
@@ -94,13 +88,6 @@ def combinations(sweep: Sweep) -> Iterator[Combination]:
         yield Combination(dict(zip(choices, values, strict=True)), declared, set(sweep))
 
 
-def build(kind: str, settings: Mapping[str, Any]) -> Any:
-    """The receiver, fusion rule or codec of a point, given the settings that it has fields for."""
-    cls = look_up(kind, settings[kind])
-    own = {field.name: settings[field.name] for field in fields(cls)}
-    return adapt(kind, settings[kind], own) if is_plugin(settings[kind]) else cls(**own)
-
-
 def _name(value: Any) -> str:
     name = str(value).strip()
     return name if ":" in name else name.lower()
@@ -114,15 +101,12 @@ def _shape(name: str) -> str:
 def _applicable(
     settings: dict[str, Any], declared: Mapping[str, Declared], given: Collection[str]
 ) -> dict[str, Any]:
-    parts = _settle_parts(settings, given)
-    claimed = _settle_plugins(settings, parts, given)
-    used = {
-        *parts,
-        *(field.name for kind in parts for field in fields(look_up(kind, settings[kind]))),
-    }
+    parts = {kind: look_up(kind, settings[kind]) for kind in _choose_parts(settings, given)}
+    claimed = _fill_in_defaults(settings, parts, given)
+    used = {*parts, *(field.name for cls in parts.values() for field in fields(cls))}
     if settings["clusters"] and "fusion" in parts:
         used.add("clusters")  # Kept, so that a rule without clusters is refused.
-    linked = "fusion" in parts and settings["fusion"] != "none"
+    linked = "fusion" in parts and parts["fusion"].uses_links
     settings["fail_links"] = settings["fail_links"] if linked else None
     view = SimpleNamespace(**settings)
 
@@ -138,47 +122,46 @@ def _applicable(
     return {name: settings[name] if applies(name, one) else None for name, one in declared.items()}
 
 
-def _settle_plugins(settings: dict[str, Any], parts: list[str], given: Collection[str]) -> set[str]:
-    """Fill in the defaults of users' classes, and name those that stand for apnet's own."""
-    own = {kind: {f.name: f for f in fields(look_up(kind, settings[kind]))} for kind in parts}
+def _choose_parts(settings: dict[str, Any], given: Collection[str]) -> list[str]:
+    """Fill in the rule and codec that suit the receiver, and say which kinds are at work."""
+    receiver = look_up("receiver", settings["receiver"])
+    form = receiver.form_for(Constellation.named(settings["modulation"]))
+    if not receiver.uses_links:
+        return ["receiver"]
+    if "fusion" not in given:
+        settings["fusion"] = default_rule(receiver.fixed_evidence, settings["clusters"])
+    rule = look_up("fusion", settings["fusion"])
+    if form is None and not rule.forwards_samples:  # Exact sums take the spanning tree anyway.
+        settings["fusion"] = default_rule(once=True)
+    if receiver.fixed_evidence and rule.sums_at_once:
+        settings["iterations"] = None
+    if form is None or not rule.uses_codec:
+        return ["receiver", "fusion"]
+    if "codec" not in given:
+        settings["codec"] = default_codec(form)
+    return ["receiver", "fusion", "codec"]
+
+
+def _fill_in_defaults(
+    settings: dict[str, Any], parts: Mapping[str, type], given: Collection[str]
+) -> set[str]:
+    """Those of the parts' classes. Returns apnet's settings that a user's class has taken up."""
+    own = {kind: {f.name: f for f in fields(cls)} for kind, cls in parts.items()}
     claimed = set()
-    for kind in (kind for kind in parts if is_plugin(settings[kind])):
+    for kind in sorted(parts, key=lambda kind: is_plugin(settings[kind])):
+        is_users = is_plugin(settings[kind])
         for name, field in own[kind].items():
             group = DECLARED[name].group if name in DECLARED else None
             of_parts = group in (None, ReceiverSettings, FusionSettings)
-            if group and of_parts:
+            if is_users and group and of_parts:
                 claimed.add(name)
             if name in given or field.default in (MISSING, settings[name]):
                 continue
-            if not of_parts or name in BUILT_IN or sum(name in own[other] for other in parts) > 1:
+            is_shared = not of_parts or name in BUILT_IN or sum(name in f for f in own.values()) > 1
+            if is_users and is_shared:
                 raise InputError(
                     f"{settings[kind]} gives {name} the default {field.default!r}, but this run"
                     f" has another use for {name}. Rename it, or drop the default to share it."
                 )
             settings[name] = field.default
     return claimed
-
-
-def _settle_parts(settings: dict[str, Any], given: Collection[str]) -> list[str]:
-    """Fill in the defaults that depend on other settings, and say which parts are at work."""
-    receiver = build("receiver", settings)
-    form = receiver.form(Constellation.named(settings["modulation"]))
-    if form is None and not receiver.sums_numbers:
-        return ["receiver"]
-    if settings["clusters"] and "fusion" not in given:
-        settings["fusion"] = "pipelined"
-    if receiver.fixed_evidence:
-        if "fusion" not in given:
-            settings["fusion"] = exact_rule(settings["clusters"])
-        if settings["fusion"] in AT_ONCE:
-            settings["iterations"] = None
-    if look_up("fusion", settings["fusion"]) is Raw:
-        settings["bits"] = settings["bits"] if "bits" in given else _RAW_BITS
-        return ["receiver", "fusion"]
-    if form is None:  # Exact sums take the spanning tree, whatever the rule.
-        settings["fusion"] = "central"
-    if form is None or settings["fusion"] == "none":
-        return ["receiver", "fusion"]
-    if form is Form.GAUSSIAN and "codec" not in given:
-        settings["codec"] = "natural"
-    return ["receiver", "fusion", "codec"]

@@ -7,7 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from apnet.arrays import Bools, Floats, Ints
+from apnet.core.arrays import Bools, Floats, Ints
 
 Link = tuple[int, int]
 Rows = list[list[int]]

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 import networkx as nx
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 from apnet.topology.plane import Link, Plane, joining
 from apnet.topology.tours import closed_tour, open_tour

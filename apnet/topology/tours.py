@@ -5,7 +5,7 @@ import math
 import networkx as nx
 import numpy as np
 
-from apnet.arrays import Ints
+from apnet.core.arrays import Ints
 from apnet.topology.plane import TIE, Plane, Rows
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from apnet.packet import Packet
+from apnet.core.packet import Packet
 
 Letter = tuple[int, int, Packet]  # source AP, target AP, packet
 

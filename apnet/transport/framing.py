@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.arrays import Bytes
-from apnet.packet import Packet
+from apnet.core.arrays import Bytes
+from apnet.core.packet import Packet
+from apnet.lanes import layout
 from apnet.transport.base import Letter
 
 _PADDING = np.zeros(8, np.uint8)
@@ -23,7 +23,7 @@ def frame(letters: list[Letter], last: bool) -> list[Bytes]:
     header, small, large = [last, len(letters)], [], []
     for source, target, packet in letters:
         header += [source, target]
-        for part in (packet.payload, packet.spoken, packet.lost, packet.counts):
+        for part in (packet.payload, packet.sent, packet.lost, packet.weights):
             header.append(_ABSENT if part is None else part.nbytes)
             if part is not None and part.nbytes >= _LARGE:
                 large.append(part.view(np.uint8))

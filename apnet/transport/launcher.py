@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from apnet.host import allowed_cores, usable_cores
+from apnet.core.host import allowed_cores, usable_cores
 
 
 class Launch(NamedTuple):

@@ -16,9 +16,9 @@ from typing import Any, NoReturn
 import numpy as np
 from mpi4py import MPI
 
-from apnet.arrays import Bytes
+from apnet.core.arrays import Bytes
+from apnet.core.host import allowed_cores, usable_cores
 from apnet.errors import OUT_OF_STEP, InputError
-from apnet.host import allowed_cores, usable_cores
 from apnet.transport.base import Letter, Transport
 from apnet.transport.framing import frame, unframe
 from apnet.transport.heartbeat import Heartbeat

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from apnet.algebra.compiler import kernel
-from apnet.arrays import Complexes, Floats, Ints
-from apnet.draws import Frames, Purpose, shared
+from apnet.algebra.draws import Frames, Purpose, shared
+from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.lanes.compiler import kernel
 
 
 @dataclass(frozen=True)

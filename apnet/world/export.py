@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
 from apnet.world.capture.drops import run_lengths
 from apnet.world.signals import Signals, World
 
@@ -25,7 +25,7 @@ def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     arrays: dict[str, NDArray[Any]] = {}
     for start in range(0, total, step):
         rows = np.arange(start, min(start + step, total))
-        signals = world.deal(Frames(drop[rows], number[rows]), range(world.aps))()
+        signals = world.scatter(Frames(drop[rows], number[rows]), range(world.aps))()
         for name, values in _by_frame(world, signals).items():
             if name not in arrays:
                 arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apnet.algebra.compiler import kernel
-from apnet.arrays import Complexes, Floats, Ints
+from apnet.algebra.draws import Frames, Purpose, normal, shared
 from apnet.constellation import Constellation
-from apnet.draws import Frames, Purpose, normal, shared
+from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.lanes.compiler import kernel
 from apnet.world.access import Pilots, Power
 from apnet.world.layout import Site
 from apnet.world.matrices import add_product, cholesky

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.arrays import Floats, Ints
-from apnet.draws import Frames, Purpose, shared, uniform
+from apnet.algebra.draws import Frames, Purpose, shared, uniform
+from apnet.core.arrays import Floats, Ints
 
 SPACING_M = 400 / 3
 

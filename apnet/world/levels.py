@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 
 PRIOR_MARGIN_DB = 20
 ENOUGH = 8

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.algebra.compiler import kernel
+from apnet.lanes.compiler import kernel
 
 Matrices = NDArray[Any]  # real or complex
 

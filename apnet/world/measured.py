@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Complexes, Floats, Ints
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
+from apnet.core.arrays import Complexes, Floats, Ints
 from apnet.errors import InputError
 from apnet.files.arrays import select
 from apnet.settings.model import ModelSettings

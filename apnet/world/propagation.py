@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.algebra.compiler import kernel, step
-from apnet.arrays import Floats, Ints
-from apnet.draws import Frames, Purpose, normal
+from apnet.algebra.draws import Frames, Purpose, normal
+from apnet.core.arrays import Floats, Ints
+from apnet.lanes.compiler import kernel, step
 from apnet.world.layout import Site
 from apnet.world.matrices import LOADING, add_product, cholesky
 

@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
-from apnet.algebra.compiler import kernel, step
-from apnet.arrays import Complexes, Floats
+from apnet.core.arrays import Complexes, Floats
+from apnet.lanes.compiler import kernel, step
 from apnet.world.matrices import LOADING
 from apnet.world.propagation import offset
 

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Complexes, Floats, Ints
+from apnet.algebra.draws import Frames
 from apnet.constellation import Constellation
-from apnet.draws import Frames
-from apnet.observation import Observation
+from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.core.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class World(Hashable, Protocol):
     def user_positions(self, drop: int) -> Floats | None:
         """(K, 2) in metres, if known."""
 
-    def deal(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
+    def scatter(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
         """A small picklable recipe for the signals of `aps`, to be called on the rank that
         hosts them: a simulation draws them there, and a capture's slices travel inside it.
         """

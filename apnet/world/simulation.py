@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.algebra.draws import Frames
 from apnet.constellation import Constellation
-from apnet.draws import Frames
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 from apnet.files.positions import read_positions
 from apnet.settings.model import ModelSettings
@@ -70,7 +70,7 @@ class Simulation:
             return None
         return self._model.site.users(self._model.seed, np.array([drop]))[0, :, :2]
 
-    def deal(self, frames: Frames, aps: Sequence[int]) -> Recipe:
+    def scatter(self, frames: Frames, aps: Sequence[int]) -> Recipe:
         recipe = Recipe(self._packed, frames, tuple(int(ap) for ap in aps))
         if self._measured is None:
             return recipe

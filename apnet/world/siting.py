@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apnet.arrays import Floats
+from apnet.core.arrays import Floats
 from apnet.errors import InputError
 from apnet.settings.model import ModelSettings
 from apnet.world import layout

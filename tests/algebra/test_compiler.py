@@ -7,11 +7,11 @@ import sys
 import pytest
 from harness import ROOT, environment
 
-from apnet.algebra import sources
+from apnet.lanes import sources
 
 PROGRAM = """
 import numpy as np
-from apnet.algebra import layout
+from apnet.lanes import layout
 from apnet.algebra.categorical import decide
 print(layout.unpack(decide(layout.pack(np.array([[1.0, 3.0, 2.0]]))), 1)[0])
 """

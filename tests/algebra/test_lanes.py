@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel
-from apnet.algebra.formula import formula
-from apnet.algebra.functions import (
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.formula import formula
+from apnet.lanes.functions import (
     cross,
     dot,
     exp,
@@ -20,7 +20,7 @@ from apnet.algebra.functions import (
     where,
     zero_like,
 )
-from apnet.algebra.layout import COMPLEX, REAL, hermitian, pack, unpack, vector
+from apnet.lanes.layout import COMPLEX, REAL, hermitian, pack, unpack, vector
 
 FRAMES = 21
 

@@ -13,9 +13,9 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86
 
 
 def check_rounding():
-    from apnet.algebra import layout
-    from apnet.algebra.compiler import kernel
-    from apnet.algebra.functions import floor, load, rint
+    from apnet.lanes import layout
+    from apnet.lanes.compiler import kernel
+    from apnet.lanes.functions import floor, load, rint
 
     @kernel
     def round_all(x, halves, out):

@@ -10,11 +10,12 @@ from scipy.special import softmax
 from apnet.algebra.categorical import ratios_of_table, table_of_ratios
 from apnet.backhaul.codecs.categorical import Categorical
 from apnet.backhaul.fusion.alpha import Alpha
-from apnet.backhaul.port import Port
 from apnet.constellation import Constellation
+from apnet.core.network import Network
 from apnet.errors import InputError
 from apnet.graphical import PairwiseMRF, alpha_bp, exact_marginals
-from apnet.network import Network
+from apnet.plugins.part import Part
+from apnet.plugins.port import Port
 
 FRAMES, SLOTS = 3, 2
 
@@ -25,11 +26,12 @@ def fuse(graph, evidence, modulation, alpha, coupling, iterations):
     hops = nx.floyd_warshall_numpy(graph, aps).astype(np.int16)
     network = Network(tuple(tuple(sorted(graph[ap])) for ap in aps), hops, np.ones(len(aps), bool))
     batch = np.zeros(FRAMES, int), np.zeros(1, int), np.arange(FRAMES) == 0, iterations
-    rule, codec = Alpha(1, alpha, coupling), Categorical(tolerance=0.0, bits=64, clip=12.0)
-    points = Constellation.named(modulation)
-    sessions = [rule.open(Port(ap, network, *batch), codec, points) for ap in aps]
+    codec = Part("codec", "", Categorical, {"tolerance": 0.0, "bits": 64, "clip": 12.0})
+    points, sessions = Constellation.named(modulation), [Alpha(1, alpha, coupling) for _ in aps]
+    for ap in aps:
+        list(sessions[ap].connect(Port(ap, network, codec, points, None, *batch)))
     for _ in range(iterations):
-        sums = [sessions[ap].add(ratios_of_table(evidence[:, :, ap])) for ap in aps]
+        sums = [sessions[ap].fuse(ratios_of_table(evidence[:, :, ap]), ap, network) for ap in aps]
         sent, beliefs = [next(each).packets for each in sums], []
         for ap in aps:
             with pytest.raises(StopIteration) as end:

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from harness import simulated_capture, summary
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import table_of_ratios
 from apnet.backhaul.codecs.compact import Compact
-from apnet.backhaul.records import Role, Stream, partial_roster
 from apnet.constellation import Constellation
-from apnet.packet import Packet
-from apnet.terms import Evidence, Form
+from apnet.core.form import Form
+from apnet.core.packet import Packet
+from apnet.lanes import layout
+from apnet.plugins.link import LinkEnd, Role, partial_layout
+from apnet.plugins.requests import LaneEvidence
 
 SLOTS = 6
 FAR_END = {Role.CHILD: Role.PARENT, Role.PARENT: Role.CHILD, Role.PEER: Role.PEER}
@@ -20,14 +21,14 @@ COMPACT = {"receiver": "vbep", "fusion": "routed", "codec": "compact"}
 class Link:
     """Both ends of a line. Tables are (records, slots, options) log-probabilities."""
 
-    def __init__(self, frame, options, role, slack=1.0, sound=True, frames=None):
-        roster = partial_roster(np.asarray(frame), frames or max(frame) + 1)
+    def __init__(self, frame, options, role, slack=1.0, reliable=True, frames=None):
+        records = partial_layout(np.asarray(frame), frames or max(frame) + 1)
         constellation = Constellation(np.exp(2j * np.pi * np.arange(options) / options))
         self.records = len(frame)
         self.near, self.far = (
-            Compact(slack).line(
-                Stream(roster, end, constellation, sound),
-                layout.zeros((roster.rows, SLOTS, options - 1)),
+            Compact(slack).open_link(
+                LinkEnd(records, end, constellation, reliable),
+                layout.zeros((records.rows, SLOTS, options - 1)),
             )
             for end in (role, FAR_END[role])
         )
@@ -43,7 +44,7 @@ class Link:
 
     @property
     def gaps(self):
-        return -table_of_ratios(self.far.heard, self.records)
+        return -table_of_ratios(self.far.received, self.records)
 
 
 def ratios(table):
@@ -103,14 +104,14 @@ def test_a_message_is_its_counted_bits_and_stands_alone(role, options):
     for _ in range(4):
         packet = link.send(table)
         assert len(packet.payload) == -(-packet.bits.sum() // 8)
-        assert (packet.spoken == (packet.bits > 0)).all()
+        assert (packet.sent == (packet.bits > 0)).all()
         messages = np.split(np.unpackbits(packet.payload), packet.bits.cumsum())
         for f, single in alone.items():
             own = single.near.send(ratios(table[frame == f]))
             assert (own.bits[0] if own else 0) == packet.bits[f]
             if own:
                 followed = np.append(messages[f], rng.integers(2, size=64))
-                single.far.receive(Packet(np.packbits(followed), 0, own.spoken))
+                single.far.receive(Packet(np.packbits(followed), 0, own.sent))
             assert (single.gaps == link.gaps[frame == f]).all()
         table = np.where(rng.random((70, SLOTS, 1)) < 0.1, random_table(rng, 70, options), table)
 
@@ -135,7 +136,7 @@ def test_a_child_speaks_only_against_a_sure_total():
     link.answer(agreeing)
     assert link.send(agreeing) is None
     agreeing[1, 3] = 8, 0
-    assert link.send(agreeing).spoken.tolist() == [False, True]
+    assert link.send(agreeing).sent.tolist() == [False, True]
     assert np.argwhere(link.gaps).tolist() == [[1, 3, 1]]
 
 
@@ -143,17 +144,17 @@ def test_a_child_speaks_only_against_a_sure_total():
 def test_lost_messages_are_not_used_and_are_made_good(role):
     rng = np.random.default_rng(3)
     frame = np.arange(30) // 2
-    lossy, sound = Link(frame, 5, role, sound=False), Link(frame, 5, role)
+    lossy, reliable = Link(frame, 5, role, reliable=False), Link(frame, 5, role)
     for turn in range(100):
         if turn < 6:
             table = random_table(rng, 30, 5)
         before, lost = lossy.gaps, rng.random(15) < (0.5 if turn < 6 else turn < 80)
         lossy.send(table, lost)
-        sound.send(table)
+        reliable.send(table)
         assert (lossy.gaps == before)[lost[frame]].all()
         if turn == 79:
-            assert (lossy.gaps != sound.gaps).any()
-    assert (lossy.gaps == sound.gaps).all()
+            assert (lossy.gaps != reliable.gaps).any()
+    assert (lossy.gaps == reliable.gaps).all()
 
 
 def constellations():
@@ -170,10 +171,10 @@ def constellations():
 def test_splitting_a_square_into_axes_loses_nothing(points, reals):
     codec, constellation = Compact(1.0), Constellation(points)
     natural = np.random.default_rng(5).normal(size=(3, 2, SLOTS, 3))
-    carried = codec.represent(Evidence(layout.pack(natural), Form.NATURAL), constellation)
+    carried = codec.to_summands(LaneEvidence(layout.pack(natural), Form.NATURAL), constellation)
     assert carried.shape[-1] == reals
     table = natural @ [2 * points.real, 2 * points.imag, -(abs(points) ** 2)]
-    restored = table_of_ratios(codec.interpret(carried, Form.NATURAL, constellation), 3)
+    restored = table_of_ratios(codec.from_summands(carried, Form.NATURAL, constellation), 3)
     np.testing.assert_allclose(-restored, gaps_of(table), atol=1e-12)
 
 

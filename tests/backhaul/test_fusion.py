@@ -7,7 +7,7 @@ from harness import estimates, simulated_capture, summary
 
 from apnet.backhaul.fusion.consensus import default_beta
 from apnet.backhaul.fusion.relays import relays_of
-from apnet.network import Network
+from apnet.core.network import Network
 
 SMALL = {"receiver": "vbep", "drops": 3, "frames": 3, "iterations": 6, "bits": 64, "power_dbm": 4}
 

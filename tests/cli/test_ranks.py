@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from harness import launch, simulated_capture, table
 
-from apnet.catalogue import BUILT_IN
+from apnet.study.catalogue import BUILT_IN
 
 
 def outcome(folder, ranks, arguments):

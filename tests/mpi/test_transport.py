@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
+from apnet.core.packet import Packet
 from apnet.errors import InputError
-from apnet.packet import Packet
 from apnet.transport import mpi
 from apnet.transport.mpi import MpiTransport
 
@@ -59,7 +59,7 @@ def test_long_messages_go_in_pieces(transport, monkeypatch, size):
 @pytest.mark.parametrize(("cores", "crowded"), [(1, True), (1000, False)])
 def test_ranks_bound_to_a_core_are_crowded_only_if_they_share_it(monkeypatch, cores, crowded):
     monkeypatch.setattr(mpi, "allowed_cores", lambda: {MPI.COMM_WORLD.rank % cores})
-    monkeypatch.setattr("apnet.host._PROC", Path(os.devnull))  # no quota
+    monkeypatch.setattr("apnet.core.host._PROC", Path(os.devnull))  # no quota
     transport = MpiTransport(MPI.COMM_WORLD.Dup())
     transport.close()
     assert (transport.local, transport.crowded) == (transport.size, crowded)

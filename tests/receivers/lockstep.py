@@ -1,13 +1,15 @@
 """Random observations, and a way to run a receiver on them with exact sums and no backhaul."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import ratios_of_natural, table_of_ratios
 from apnet.constellation import Constellation
-from apnet.observation import Observation
-from apnet.receivers.base import Bound
-from apnet.terms import Estimate, Form, Numbers
+from apnet.core.form import Form
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.plugins.requests import Estimate, Numbers
 
 
 def normal(rng, *shape):
@@ -42,10 +44,10 @@ def scene(aps=3, antennas=2, users=3, pilots=2, slots=6, frames=3, snr_db=8, **o
 def run(receiver, observations, channels=None):
     """The last channel estimates (L, F, M, K), and the first AP's belief (F, K, T, S)."""
     frames, constellation = len(observations[0].gain), observations[0].constellation
-    if isinstance(receiver, Bound):
-        steps = list(map(receiver.run_knowing, observations, channels, strict=True))
-    else:
-        steps = list(map(receiver.run, observations))
+    if receiver.needs_truth:
+        pairs = zip(observations, channels, strict=True)
+        observations = [replace(one, true_channel=channel) for one, channel in pairs]
+    steps = list(map(receiver.run, observations))
     answer = None
     while True:
         try:

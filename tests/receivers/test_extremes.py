@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import simulated_capture, summary
 
-from apnet.catalogue import BUILT_IN
+from apnet.study.catalogue import BUILT_IN
 
 RECEIVERS = list(BUILT_IN["receiver"])
 

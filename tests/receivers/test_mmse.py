@@ -4,7 +4,7 @@ from harness import estimates, summary
 from receivers.lockstep import from_pilots, run, scene, table
 
 from apnet.constellation import Constellation
-from apnet.observation import Observation
+from apnet.core.observation import Observation
 from apnet.receivers.mmse import Mmse
 
 # One AP's part of an output of functionChannelEstimates, in emilbjornson/cell-free-book (efe7d7f).

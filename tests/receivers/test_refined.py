@@ -6,8 +6,8 @@ from harness import estimates, launch, simulated_capture, study, summary, table
 
 from apnet.algebra.categorical import ratios_of_table
 from apnet.constellation import Constellation
+from apnet.core.observation import Observation
 from apnet.errors import InputError
-from apnet.observation import Observation
 from apnet.receivers.refined import restarts
 from apnet.receivers.refined.fit import fit
 from apnet.receivers.refined.search import co_pilot_pairs

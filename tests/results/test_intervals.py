@@ -6,8 +6,8 @@ from scipy import stats
 
 import apnet
 from apnet.errors import InputError
-from apnet.results.accuracy import difference, samples
-from apnet.results.intervals import Decibels, Mean, Rate, unseen_chance
+from apnet.metrics.accuracy import difference, samples
+from apnet.metrics.intervals import Decibels, Mean, Rate, unseen_chance
 
 STUDIES, SYMBOLS, BURST = 400, 80, 20
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "iterations": 3, "power_dbm": -5, "quiet": True}
@@ -148,7 +148,13 @@ def sampled(error, power, frames=1, **changes):
     """The samples of a point of eight users, from each drop's error and power in a frame."""
     drops = len(error)
     row = {"drops": drops, "frames": frames, "frames_run": drops * frames, "users": 8}
-    row |= {"bound": False, "dead_aps": None, "bits_per_symbol": 2, "symbols": 10} | changes
+    row |= {
+        "bound": False,
+        "dead_aps": None,
+        "apnet_version": None,
+        "bits_per_symbol": 2,
+        "symbols": 10,
+    } | changes
     sums = {"error": error, "power": power, "frame_db": 10 * np.log10(error / power)}
     sums |= {"frames": np.ones(drops), "diverged": ~(error < 10 * power)}
     return samples(row, {f"drop.{name}": frames * one for name, one in sums.items()})

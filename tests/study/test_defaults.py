@@ -7,12 +7,12 @@ from harness import estimates, summary
 from pytest import approx
 
 import apnet
-from apnet.backhaul.links import Link, Wires, Wiring
+from apnet.algebra.draws import Frames
+from apnet.backhaul.links import Link, LinkModel, OutgoingLinks
 from apnet.backhaul.meter import Meter
-from apnet.backhaul.port import Round
-from apnet.draws import Frames
-from apnet.packet import Packet
-from apnet.plugins import Estimate, Evidence, Receiver
+from apnet.core.packet import Packet
+from apnet.plugins import Estimate, Evidence, Numbers, Receiver
+from apnet.plugins.port import Round
 
 MESSAGE = 80 * 3 * 32
 EVERY_RECEIVER = "pilot vbep ep refined gaussian icd mmse known-channel genie".split()  # noqa: SIM905
@@ -32,6 +32,18 @@ class MatchedFilter(Receiver):
             total = yield Evidence(table)
         for _ in range(self.steps):
             yield Estimate(channel, total)
+
+
+class Longer(MatchedFilter):
+    iterations: int = 40
+
+
+class Stopping(MatchedFilter):
+    """It fuses once here, but has the sums with which it could go on in another frame."""
+
+    def run(self, observation):
+        yield Numbers(np.ones((len(observation.gain), 1)))
+        yield from super().run(observation)
 
 
 class Clashing(MatchedFilter):
@@ -131,6 +143,17 @@ def test_a_failure_does_not_make_the_other_links_repeat_themselves():
     assert all(row["bits_per_frame"] < 2 * whole["bits_per_frame"] for row in damaged)
 
 
+def test_a_bound_meets_a_failure_that_only_a_longer_receiver_lives_to_see():
+    receivers = [f"{__file__}:Longer", "genie"]
+    rows = summary(receiver=receivers, steps=40, frames=1, fail_aps="5", fail_at=30)
+    assert [row["dead_aps"] for row in rows] == ["5", "5"]
+
+
+def test_a_receiver_that_may_stop_early_is_not_taken_to_fuse_once():
+    (row,) = summary(receiver=f"{__file__}:Stopping", steps=6, frames=1)
+    assert (row["fusion_used"], row["rounds"]) == ("consensus", 1)
+
+
 def test_beta_does_not_apply_to_a_tree(capsys):
     found = apnet.simulate(receiver="vbep", topology="tree", beta=[2, 5], frames=1)
     assert found.summary.beta.isna().tolist() == [True]
@@ -162,8 +185,11 @@ def test_a_setting_named_like_a_figure_is_refused():
 @pytest.mark.parametrize("bits", [200, np.int64(200), np.uint8(200), np.full(3, 200, np.uint8)])
 def test_bits_of_any_integer_type_count_for_every_frame(bits):
     link, meter = Link(0.0, 0, 1000.0, 5.0), Meter(3)
-    wiring, frames = Wiring({0: {1: link}, 1: {0: link}}, 100, 0), Frames.first_of(np.arange(3))
-    wires = Wires(0, wiring, frames, meter)
+    link_model, frames = (
+        LinkModel({0: {1: link}, 1: {0: link}}, 100, 0),
+        Frames.first_of(np.arange(3)),
+    )
+    wires = OutgoingLinks(0, link_model, frames, meter)
     wires.carry(Round({1: Packet(np.zeros(75, np.uint8), bits)}), 0)
     wires.settle()
     assert meter.links[0, 1][:2] == [3, 900]

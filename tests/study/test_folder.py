@@ -11,7 +11,7 @@ import pytest
 from harness import simulated_capture, study, summary, table
 from pytest import approx
 
-from apnet.crew import Crew
+from apnet.engine.coordinator import Coordinator
 from apnet.errors import InputError
 from apnet.results.matching import Matcher
 from apnet.results.reading import load
@@ -86,7 +86,7 @@ def test_an_interrupted_study_names_its_new_folder(tmp_path, monkeypatch, capsys
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(running, "add_batch", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
-        running.run_study(RUN, Crew(Transport()), Progress())
+        running.run_study(RUN, Coordinator(Transport()), Progress())
     (folder,) = (tmp_path / "results").iterdir()
     assert f"add --out results/{folder.name}" in capsys.readouterr().err
 

@@ -32,7 +32,9 @@ def ranks(size, local):
 @pytest.fixture
 def ratio(monkeypatch):
     """The estimate of a run's arrays, over the most that it allocates."""
-    monkeypatch.setattr("apnet.memory._KEPT", 0)  # Its reserve is traced, though never touched.
+    monkeypatch.setattr(
+        "apnet.engine.memory._KEPT", 0
+    )  # Its reserve is traced, though never touched.
 
     def measure(**settings):
         settings = {"frames": 8, "iterations": 2} | settings

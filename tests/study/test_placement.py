@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from apnet.placement import place
+from apnet.engine.placement import place
 from apnet.study.plan import plan
 from apnet.transport.base import Transport
 

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
 from apnet.settings.model import ModelSettings
 from apnet.world.opening import open_world
 
@@ -28,7 +28,7 @@ def world_of(**settings):
 def signals_of(world, rows=None, aps=None):
     """Through a pickle, as a rank gets them."""
     rows = np.arange(world.drops * world.frames) if rows is None else np.asarray(rows)
-    recipe = world.deal(Frames(*np.divmod(rows, world.frames)), aps or range(world.aps))
+    recipe = world.scatter(Frames(*np.divmod(rows, world.frames)), aps or range(world.aps))
     return pickle.loads(pickle.dumps(recipe))()
 
 

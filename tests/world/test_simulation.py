@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 from world.helpers import REALISTIC, arrays_of, assert_same_in_any_batch, signals_of, world_of
 
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
 from apnet.errors import InputError
 from apnet.settings.model import ModelSettings
 
@@ -189,7 +189,7 @@ def test_fractional_power_control(control):
 
 
 def test_a_recipe_is_small_and_runs_on_a_light_worker():
-    recipe = pickle.dumps(world_of(**REALISTIC).deal(Frames.first_of(np.arange(64)), [3]))
+    recipe = pickle.dumps(world_of(**REALISTIC).scatter(Frames.first_of(np.arange(64)), [3]))
     assert len(recipe) < 5000
     worker = "import pickle, sys; pickle.load(sys.stdin.buffer)(); print(*sys.modules)"
     done = subprocess.run(

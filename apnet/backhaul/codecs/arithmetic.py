@@ -7,8 +7,8 @@ plain array: its registers, then each context's chance of a yes and the decision
 
 import numpy as np
 
-from apnet.algebra.compiler import step
-from apnet.arrays import Bytes, Ints
+from apnet.core.arrays import Bytes, Ints
+from apnet.lanes.compiler import step
 
 # `POSITION` is in bits. The interval is held in a window of three digits that starts there.
 READING, POSITION, _LOW, _WIDTH, _OFFSET, REGISTERS = range(6)

@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import load
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Ints
 from apnet.constellation import Constellation
+from apnet.core.arrays import Ints
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import load
+from apnet.lanes.layout import RealLanes
 
 
 class Axes(NamedTuple):
     cross: Constellation  # the first point, those in its row, and those in its column
     terms: Ints  # (S - 1, 2): the log-ratios on the cross that add up to a point's; -1 for none
 
-    def join(self, on_cross: Lanes) -> Lanes:
+    def join(self, on_cross: RealLanes) -> RealLanes:
         """All S - 1 log-ratios."""
         ratios = layout.empty((*on_cross.shape[:-1], len(self.terms)))
         _join(on_cross, self.terms, ratios)
@@ -45,7 +45,7 @@ def axes_of(constellation: Constellation) -> Axes | None:
 
 
 @kernel
-def _join(on_cross: Lanes, terms: Ints, ratios: Lanes) -> None:
+def _join(on_cross: RealLanes, terms: Ints, ratios: RealLanes) -> None:
     for b, k, t in np.ndindex(ratios.shape[:3]):
         for s in range(len(terms)):
             total = load(0.0)

@@ -4,17 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import likeliest, peak
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import load, maximum, minimum, rint, where
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bytes
 from apnet.backhaul.bitstream import bits_for, pack_levels, packed_size, unpack_levels
 from apnet.backhaul.codecs.fixed import FixedCodec
 from apnet.backhaul.codecs.floats import LARGEST, as_bytes, read_floats, storage, write_floats
-from apnet.constellation import Constellation
-from apnet.terms import Form
+from apnet.core.arrays import Bytes
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import load, maximum, minimum, rint, where
+from apnet.lanes.layout import RealLanes
 
 
 @dataclass(frozen=True)
@@ -28,19 +26,15 @@ class Categorical(FixedCodec):
     bits: int
     clip: float
 
-    @property
-    def storage(self) -> np.dtype[np.void]:
+    bit_widths = (range(1, 9), 16, 32, 64)
+
+    def received_dtype(self) -> np.dtype[np.void]:
         return storage(self.bits)
 
-    def sends_totals(self, sound: bool) -> bool:
-        return sound and self.bits > 8
+    def sends_totals(self, reliable: bool) -> bool:
+        return reliable and self.bits > 8
 
-    def refusal(self, form: Form, constellation: Constellation) -> str | None:
-        if self.bits > 8 and self.bits not in LARGEST:
-            return "categorical takes --bits 1 to 8, 16, 32 or 64"
-        return super().refusal(form, constellation)
-
-    def encode(self, values: Lanes) -> tuple[Bytes, int]:
+    def write(self, values: RealLanes) -> tuple[Bytes, int]:
         if self.bits >= 32:
             return write_floats(values, self.bits, _saturate)
         rows, slots, ratios = values.shape
@@ -52,7 +46,7 @@ class Categorical(FixedCodec):
         payload = np.concatenate([pack_levels(best, index_bits), payload])
         return payload, slots * (index_bits + ratios * self.bits)
 
-    def decode(self, payload: Bytes, values: Lanes) -> Lanes:
+    def read(self, payload: Bytes, values: RealLanes) -> RealLanes:
         if self.bits >= 32:
             return read_floats(payload, self.bits, values)
         rows, slots, ratios = values.shape
@@ -72,7 +66,7 @@ class Categorical(FixedCodec):
 
 
 @kernel
-def _saturate(values: Lanes, depth: float, saturated: Lanes) -> None:
+def _saturate(values: RealLanes, depth: float, saturated: RealLanes) -> None:
     """No point falls more than `depth` below the most likely one."""
     for i in range(len(values)):
         top = peak(values[i].row)
@@ -84,7 +78,9 @@ def _saturate(values: Lanes, depth: float, saturated: Lanes) -> None:
 
 
 @kernel
-def _gaps(values: Lanes, clip: float, levels_per_nat: float, best: Lanes, gaps: Lanes) -> None:
+def _gaps(
+    values: RealLanes, clip: float, levels_per_nat: float, best: RealLanes, gaps: RealLanes
+) -> None:
     """The most likely point has no gap, so the first point's gap takes its place."""
     for i in range(len(values)):
         point, top = likeliest(values[i].row)
@@ -95,7 +91,7 @@ def _gaps(values: Lanes, clip: float, levels_per_nat: float, best: Lanes, gaps: 
 
 
 @kernel
-def _ratios(best: Lanes, gaps: Lanes, step: float, values: Lanes) -> None:
+def _ratios(best: RealLanes, gaps: RealLanes, step: float, values: RealLanes) -> None:
     for i in range(len(values)):
         point, own, top = load(best[i]), gaps[i].row, load(0.0)
         for s in range(len(own)):

@@ -1,6 +1,6 @@
-"""Say only what would change the belief at the far end, and say it coarsely.
+"""Send only what would change the belief at the far end, and send it coarsely.
 
-This file decides what is worth saying and how finely; `updates.py` turns that into bits.
+This file decides what is worth sending and how finely; `updates.py` turns that into bits.
 """
 
 import math
@@ -9,15 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import anywhere, load, maximum, minimum, where
-from apnet.algebra.layout import LANES, Lanes
-from apnet.algebra.scalars import Real
-from apnet.arrays import Floats
 from apnet.backhaul.codecs.axes import axes_of
-from apnet.backhaul.codecs.base import Codec, Line
 from apnet.backhaul.codecs.updates import (
     EVIDENCE_GUESSES,
     TOTAL_GUESSES,
@@ -26,10 +19,18 @@ from apnet.backhaul.codecs.updates import (
     read,
     write,
 )
-from apnet.backhaul.records import Role, Stream
 from apnet.constellation import Constellation
-from apnet.packet import Packet
-from apnet.terms import Evidence, Form
+from apnet.core.arrays import Floats
+from apnet.core.form import Form
+from apnet.core.packet import Packet
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import anywhere, load, maximum, minimum, where
+from apnet.lanes.layout import LANES, RealLanes
+from apnet.lanes.scalars import Real
+from apnet.plugins.codec import Codec
+from apnet.plugins.link import LinkEncoder, LinkEnd, Role
+from apnet.plugins.requests import LaneEvidence
 
 # Gaps to the likeliest option, in nats.
 _LARGEST_GAP = 1e12  # Evidence saturates here, as sums around a cycle must.
@@ -41,19 +42,32 @@ _MARGIN = 5.0  # Changes this far past a sure gap move no belief.
 class Compact(Codec):
     slack: float
 
-    carries_ratios = False
+    carries_tables = False
+    in_lanes = True
 
-    def represent(self, evidence: Evidence, constellation: Constellation) -> Lanes:
+    def sends_totals(self, reliable: bool) -> bool:
+        return True
+
+    def keeps_last_sent(self) -> bool:
+        return True
+
+    def summand_count(self, form: Form, constellation: Constellation) -> int:
+        axes = axes_of(constellation)
+        return len(axes.cross if form is Form.NATURAL and axes else constellation) - 1
+
+    def to_summands(self, evidence: LaneEvidence, constellation: Constellation) -> RealLanes:
         if evidence.form is Form.NATURAL and (axes := axes_of(constellation)):
             return ratios_of_natural(evidence.values, axes.cross)
-        return super().represent(evidence, constellation)
+        return super().to_summands(evidence, constellation)
 
-    def interpret(self, total: Lanes, form: Form, constellation: Constellation) -> Lanes:
+    def from_summands(
+        self, total: RealLanes, form: Form, constellation: Constellation
+    ) -> RealLanes:
         axes = axes_of(constellation)
         return axes.join(total) if form is Form.NATURAL and axes else total
 
-    def line(self, stream: Stream, heard: Lanes) -> Line:
-        return _CompactLine(stream, heard, float(self.slack))
+    def open_link(self, end: LinkEnd, received: RealLanes) -> LinkEncoder:
+        return _CompactEncoder(end, received, float(self.slack))
 
 
 def _sure(slack: float) -> float:
@@ -80,66 +94,70 @@ def _total_ladder(slack: float) -> Ladder:
     return Ladder(np.append(edges - edges[0] * 0.6, _RULED_OUT), edges, doubts, TOTAL_GUESSES)
 
 
-class _CompactLine(Line):
-    def __init__(self, stream: Stream, heard: Lanes, slack: float) -> None:
-        super().__init__(stream, heard)
-        rows, slots, reals = heard.shape
-        axes = 1 if reals == len(stream.constellation) - 1 else 2
+class _CompactEncoder(LinkEncoder):
+    def __init__(self, end: LinkEnd, received: RealLanes, slack: float) -> None:
+        super().__init__(end, received)
+        rows, slots, reals = received.shape
+        axes = 1 if reals == len(end.constellation) - 1 else 2
         self.shape = (rows, slots * axes, reals // axes, LANES)
         self.slack, self.horizon = slack, _sure(slack) + _MARGIN
-        self.parent, self.child = stream.role is Role.PARENT, stream.role is Role.CHILD
-        self.speaks = (_total_ladder if self.parent else _evidence_ladder)(slack)
-        self.hears = (_total_ladder if self.child else _evidence_ladder)(slack)
-        frame = stream.roster.frame
+        self.parent, self.child = end.role is Role.PARENT, end.role is Role.CHILD
+        self.sends = (_total_ladder if self.parent else _evidence_ladder)(slack)
+        self.receives = (_total_ladder if self.child else _evidence_ladder)(slack)
+        frame = end.layout.frame
         self.records = np.argsort(frame, kind="stable")
-        self.starts = np.searchsorted(frame[self.records], np.arange(stream.roster.frames + 1))
+        self.starts = np.searchsorted(frame[self.records], np.arange(end.layout.frames + 1))
         # The screen sees arrays as lanes, and the coder sees the same memory as plain numbers.
-        self.said = layout.zeros(self.shape[:3])
+        self.last_sent = layout.zeros(self.shape[:3])
         self.urgent = layout.zeros((rows, slots * axes + 1), layout.BYTE)
-        turns = np.zeros((0 if stream.sound else len(frame), slots * axes + 1), np.int32)
-        self.outbox = Outbox(self._plain(self.said), layout.parts(self.urgent)[:, :, 0], turns)
-        self.entry = layout.rows(self.said).dtype
+        turns = np.zeros((0 if end.reliable else len(frame), slots * axes + 1), np.int32)
+        self.outbox = Outbox(self._plain(self.last_sent), layout.parts(self.urgent)[:, :, 0], turns)
+        self.entry = layout.rows(self.last_sent).dtype
         self.turn = 0
 
-    def send(self, values: Lanes) -> Packet | None:
+    def send(self, values: RealLanes) -> Packet | None:
         # The first total goes out whole: the child may be making do with a guess of its own.
         slack = -1.0 if self.parent and not self.turn else self.slack
         self.turn += 1
-        new, said, heard = map(self._entries, (values, self.said, self.heard))
-        found = _screen(new, said, heard, self.parent, self.child, slack, self.horizon, self.urgent)
-        if self.stream.sound and not found:
+        new, last_sent, received = map(self._entries, (values, self.last_sent, self.received))
+        found = _screen(
+            new, last_sent, received, self.parent, self.child, slack, self.horizon, self.urgent
+        )
+        if self.end.reliable and not found:
             return None
-        turn, ratios = 0 if self.stream.sound else self.turn, self._plain(values)
-        payload, bits = write(ratios, turn, self.records, self.starts, self.outbox, self.speaks)
+        turn, ratios = 0 if self.end.reliable else self.turn, self._plain(values)
+        payload, bits = write(ratios, turn, self.records, self.starts, self.outbox, self.sends)
         return Packet(payload, bits, bits > 0) if len(payload) else None
 
     def receive(self, packet: Packet) -> None:
-        assert packet.spoken is not None
-        arrived = packet.spoken if packet.lost is None else ~packet.lost
-        heard = self._plain(self.heard)
-        read(packet.payload, packet.spoken, arrived, self.records, self.starts, heard, self.hears)
+        assert packet.sent is not None
+        arrived = packet.sent if packet.lost is None else ~packet.lost
+        received = self._plain(self.received)
+        read(
+            packet.payload, packet.sent, arrived, self.records, self.starts, received, self.receives
+        )
 
-    def _plain(self, values: Lanes) -> Floats:
+    def _plain(self, values: RealLanes) -> Floats:
         return np.ndarray(self.shape, float, values)
 
-    def _entries(self, values: Lanes) -> Lanes:
+    def _entries(self, values: RealLanes) -> RealLanes:
         return np.ndarray(self.shape[:2], self.entry, values)
 
 
 @kernel
 def _screen(
-    values: Lanes,
-    said: Lanes,
-    heard: Lanes,
+    values: RealLanes,
+    last_sent: RealLanes,
+    received: RealLanes,
     parent: bool,
     child: bool,
     slack: float,
     horizon: float,
-    urgent: Lanes,
+    urgent: RealLanes,
 ) -> bool:
     """Flag the entries whose news would move a gap in the far end's belief by more than `slack`.
 
-    That belief is what a parent said, what a child heard, or the sum of both between peers. A
+    That belief is what a parent sent, what a child received, or the sum of both between peers. A
     row's last flag is set if any of its others is.
     """
     # A child is not told by how much an option was ruled out, so it takes that to be narrowly.
@@ -147,7 +165,7 @@ def _screen(
     for row in range(len(values)):
         flagged = load(0.0)
         for i in range(values.shape[1]):
-            entry = values[row, i].row, said[row, i].row, heard[row, i].row
+            entry = values[row, i].row, last_sent[row, i].row, received[row, i].row
             flag = where(_shift(*entry, shares, trust, horizon) > slack, 1.0, 0.0)
             urgent[row, i], flagged = flag, maximum(flag, flagged)
         urgent[row, values.shape[1]] = flagged
@@ -157,24 +175,24 @@ def _screen(
 
 @step
 def _shift(
-    values: Lanes,
-    said: Lanes,
-    heard: Lanes,
+    values: RealLanes,
+    last_sent: RealLanes,
+    received: RealLanes,
     shares: tuple[float, float],
     trust: float,
     horizon: float,
 ) -> Real:
-    """The largest change of a gap, within the horizon, if `values` took the place of `said`."""
+    """The largest change of a gap, within the horizon, if `values` replaced `last_sent`."""
 
     def before(s: int) -> Real:
-        return heard[s] * shares[0] + said[s] * shares[1]  # type: ignore[no-any-return]
+        return received[s] * shares[0] + last_sent[s] * shares[1]  # type: ignore[no-any-return]
 
     top = load(0.0)
     for s in range(len(values)):
         top = maximum(before(s), top)
 
     def after(s: int) -> Real:
-        return values[s] - said[s] - minimum(top - before(s), trust)  # type: ignore[no-any-return]
+        return values[s] - last_sent[s] - minimum(top - before(s), trust)  # type: ignore[no-any-return]
 
     first = new_top = -minimum(top, trust)
     for s in range(len(values)):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import load
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bytes
+from apnet.core.arrays import Bytes
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import load
+from apnet.lanes.layout import RealLanes
 
 FLOATS = {16: layout.HALF, 32: layout.SINGLE, 64: layout.REAL}
 # Sums around a cycle grow without bound, so they saturate: here, well inside each float's range.
@@ -21,7 +21,7 @@ def storage(bits: int) -> np.dtype[np.void]:
 
 
 def write_floats(
-    values: Lanes, bits: int, saturate: Callable[[Lanes, float, Lanes], None]
+    values: RealLanes, bits: int, saturate: Callable[[RealLanes, float, RealLanes], None]
 ) -> tuple[Bytes, int]:
     """The payload, and the bits of each record. Singles are sent as they are, with no copy."""
     floats = values
@@ -32,11 +32,11 @@ def write_floats(
     return payload, len(payload) // len(values)  # A row's bytes are its eight records' bits.
 
 
-def as_bytes(floats: Lanes) -> Bytes:
+def as_bytes(floats: RealLanes) -> Bytes:
     return np.ndarray(floats.nbytes, np.uint8, floats)
 
 
-def read_floats(payload: Bytes, bits: int, values: Lanes) -> Lanes:
+def read_floats(payload: Bytes, bits: int, values: RealLanes) -> RealLanes:
     floats = np.ndarray(values.shape, FLOATS[bits], payload)
     if values.dtype is layout.SINGLE:
         return floats
@@ -45,6 +45,6 @@ def read_floats(payload: Bytes, bits: int, values: Lanes) -> Lanes:
 
 
 @kernel
-def _widen(floats: Lanes, values: Lanes) -> None:
+def _widen(floats: RealLanes, values: RealLanes) -> None:
     for i in range(len(values)):
         values[i] = load(floats[i])

@@ -5,46 +5,48 @@ from dataclasses import dataclass
 import numpy as np
 
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.compiler import kernel
-from apnet.algebra.functions import load, maximum
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bytes
 from apnet.backhaul.codecs.fixed import FixedCodec
-from apnet.backhaul.codecs.floats import LARGEST, read_floats, storage, write_floats
+from apnet.backhaul.codecs.floats import read_floats, storage, write_floats
 from apnet.constellation import Constellation
-from apnet.terms import Evidence, Form
+from apnet.core.arrays import Bytes
+from apnet.core.form import Form
+from apnet.lanes.compiler import kernel
+from apnet.lanes.functions import load, maximum
+from apnet.lanes.layout import RealLanes
+from apnet.plugins.requests import LaneEvidence
 
 
 @dataclass(frozen=True)
 class Natural(FixedCodec):
     bits: int
 
-    carries_ratios = False
+    evidence_forms = (Form.NATURAL, Form.GAUSSIAN)
+    carries_tables = False
+    bit_widths = (16, 32, 64)
 
-    @property
-    def storage(self) -> np.dtype[np.void]:
+    def received_dtype(self) -> np.dtype[np.void]:
         return storage(self.bits)
 
-    def refusal(self, form: Form, constellation: Constellation) -> str | None:
-        if form is Form.RATIOS:
-            return "its evidence is not of the form 2 Re(η s*) - λ|s|²; use --codec categorical"
-        return None if self.bits in LARGEST else "natural takes --bits 16, 32 or 64"
-
-    def represent(self, evidence: Evidence, constellation: Constellation) -> Lanes:
+    def to_summands(self, evidence: LaneEvidence, constellation: Constellation) -> RealLanes:
         return evidence.values
 
-    def interpret(self, total: Lanes, form: Form, constellation: Constellation) -> Lanes:
+    def from_summands(
+        self, total: RealLanes, form: Form, constellation: Constellation
+    ) -> RealLanes:
         return total if form is Form.GAUSSIAN else ratios_of_natural(total, constellation)
 
-    def encode(self, values: Lanes) -> tuple[Bytes, int]:
+    def summand_count(self, form: Form, constellation: Constellation) -> int:
+        return 2 if form is Form.NATURAL and constellation.constant_modulus else 3
+
+    def write(self, values: RealLanes) -> tuple[Bytes, int]:
         return write_floats(values, self.bits, _saturate)
 
-    def decode(self, payload: Bytes, values: Lanes) -> Lanes:
+    def read(self, payload: Bytes, values: RealLanes) -> RealLanes:
         return read_floats(payload, self.bits, values)
 
 
 @kernel
-def _saturate(values: Lanes, largest: float, saturated: Lanes) -> None:
+def _saturate(values: RealLanes, largest: float, saturated: RealLanes) -> None:
     """Shrink a symbol's reals together, which keeps its estimate η / λ."""
     for i in range(len(values)):
         reals, size = values[i].row, load(largest)

@@ -1,8 +1,9 @@
-"""The messages of `compact`: new words for some of a frame's entries.
+"""The messages of `compact`: new codewords for some of a frame's entries.
 
-An *entry* is one choice among n options: a symbol, or one axis of it. Its *word* is the likeliest
-option and, for each other, the rung of a ladder that is nearest to how far it falls short. Words
-are absolute and no message depends on another, so any may be lost or repeated.
+An *entry* is one choice among n options: a symbol, or one axis of it. Its *codeword* is the
+likeliest option and, for each other, the quantiser's level (a *rung* of its ladder) that is nearest
+to how far it falls short. Codewords are absolute and no message depends on another, so any may be
+lost or repeated.
 
 Arrays of log-ratios are (rows, entries, n - 1, 8 lanes) here.
 """
@@ -12,8 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.algebra.compiler import kernel, step
-from apnet.arrays import Bools, Bytes, Floats, Ints
 from apnet.backhaul.codecs.arithmetic import (
     MOST_BYTES_A_DECISION,
     POSITION,
@@ -24,8 +23,10 @@ from apnet.backhaul.codecs.arithmetic import (
     contexts,
     end,
 )
+from apnet.core.arrays import Bools, Bytes, Floats, Ints
+from apnet.lanes.compiler import kernel, step
 
-_BEST = -1  # in a word, in place of the likeliest option's rung
+_BEST = -1  # in a codeword, in place of the likeliest option's rung
 _LONGEST_WAIT = 16
 
 # The coder's contexts. Each asks one question; `_MOVES` is the first of three.
@@ -52,9 +53,9 @@ class Ladder(NamedTuple):
 class Outbox(NamedTuple):
     """What the sender keeps. In `urgent` and `turns`, one more entry sums up a record's others."""
 
-    said: Floats  # the log-ratios that its last words stand for
-    urgent: Bytes  # (rows, entries + 1, 8): whether a new word would matter
-    # (records, entries + 1): when each word was new, or 0; and when the next repeat is due.
+    last_sent: Floats  # the log-ratios that its last codewords stand for
+    urgent: Bytes  # (rows, entries + 1, 8): whether a new codeword would matter
+    # (records, entries + 1): when each codeword was new, or 0; and when the next repeat is due.
     turns: NDArray[np.int32]
 
 
@@ -64,21 +65,25 @@ def write(
 ) -> tuple[Bytes, Ints]:
     """The payload, and each frame's bits in it. Frame f has `records[starts[f]:starts[f + 1]]`.
 
-    `turn` counts the calls from 1, or is 0 if no word needs repeating.
+    `turn` counts the calls from 1, or is 0 if no codeword needs repeating.
     """
-    coder, changed, words = _workspace(values, starts, ladder)
+    coder, changed, codewords = _workspace(values, starts, ladder)
     data, bits = np.zeros(0, np.uint8), np.zeros(len(starts) - 1, np.int64)
     for frame in range(len(bits)):
         first, size, count = starts[frame], starts[frame + 1] - starts[frame], 0
         for i in range(size):
-            count += _choose(values, records[first + i], turn, outbox, ladder, changed, words, i)
+            count += _choose(
+                values, records[first + i], turn, outbox, ladder, changed, codewords, i
+            )
         if count:
-            decisions = size * changed.shape[1] + count * words.shape[2] * (len(ladder.gaps) + 8)
+            decisions = size * changed.shape[1] + count * codewords.shape[2] * (
+                len(ladder.gaps) + 8
+            )
             room = coder[POSITION] // 8 + MOST_BYTES_A_DECISION * (decisions + 4)
             if room > len(data):
                 data = np.concatenate((data, np.zeros(room, np.uint8)))
             before = coder[POSITION]
-            _message(coder, data, count == size * values.shape[1], size, changed, words, ladder)
+            _message(coder, data, count == size * values.shape[1], size, changed, codewords, ladder)
             bits[frame] = coder[POSITION] - before
     return data[: (coder[POSITION] + 7) // 8], bits
 
@@ -86,21 +91,21 @@ def write(
 @kernel
 def read(
     data: Bytes,
-    spoken: Bools,
+    sent: Bools,
     arrived: Bools,
     records: Ints,
     starts: Ints,
-    heard: Floats,
+    received: Floats,
     ladder: Ladder,
 ) -> None:
     """A message that has not `arrived` is only stepped over."""
-    coder, changed, words = _workspace(heard, starts, ladder)
+    coder, changed, codewords = _workspace(received, starts, ladder)
     coder[READING] = True
-    for frame in np.flatnonzero(spoken):
+    for frame in np.flatnonzero(sent):
         first, size = starts[frame], starts[frame + 1] - starts[frame]
-        _message(coder, data, False, size, changed, words, ladder)
+        _message(coder, data, False, size, changed, codewords, ladder)
         for i in range(size * arrived[frame]):
-            _adopt(changed, words, i, ladder, heard, records[first + i])
+            _adopt(changed, codewords, i, ladder, received, records[first + i])
 
 
 @kernel
@@ -122,23 +127,23 @@ def _choose(
     outbox: Outbox,
     ladder: Ladder,
     changed: Bools,
-    words: Ints,
+    codewords: Ints,
     i: int,
 ) -> int:
-    """Put in place `i` a record's words that are urgent and new, or due again, and count them."""
-    (said, urgent, turns), row, lane = outbox, record >> 3, record & 7
+    """Put in place `i` a record's codewords that are urgent and new, or due again; count them."""
+    (last_sent, urgent, turns), row, lane = outbox, record >> 3, record & 7
     count, wait = 0, _LONGEST_WAIT
     if urgent[row, -1, lane] > 0 or (turn > 0 and turn >= turns[record, -1]):
         for entry in range(values.shape[1]):
-            word, held, send = words[i, entry], said[row, entry, :, lane], False
+            codeword, held, send = codewords[i, entry], last_sent[row, entry, :, lane], False
             if urgent[row, entry, lane]:
-                _quantise(values[row, entry, :, lane], ladder.edges, word)
-                send = _store(word, ladder.gaps, held)
+                _quantise(values[row, entry, :, lane], ladder.edges, codeword)
+                send = _store(codeword, ladder.gaps, held)
             if turn > 0 and (send or turns[record, entry] > 0):
                 if send:
                     turns[record, entry] = turn
                 elif _wait(turn - turns[record, entry]) == 0:
-                    _quantise(held, ladder.edges, word)
+                    _quantise(held, ladder.edges, codeword)
                     send = True
                 wait = min(wait, 1 + _wait(turn + 1 - turns[record, entry]))
             changed[i, entry], count = send, count + send
@@ -150,37 +155,39 @@ def _choose(
 
 @step
 def _wait(age: int) -> int:
-    """The turns until a word goes out again: at the ages of 1, 4 and 16, and then every 16."""
+    """The turns until a codeword goes out again: at the ages of 1, 4 and 16, and then every 16."""
     return 1 - age if age <= 1 else 4 - age if age <= 4 else -age % _LONGEST_WAIT
 
 
 @step
-def _adopt(changed: Bools, words: Ints, i: int, ladder: Ladder, heard: Floats, record: int) -> None:
-    for entry in range(heard.shape[1] * changed[i, -1]):
+def _adopt(
+    changed: Bools, codewords: Ints, i: int, ladder: Ladder, received: Floats, record: int
+) -> None:
+    for entry in range(received.shape[1] * changed[i, -1]):
         if changed[i, entry]:
-            _store(words[i, entry], ladder.gaps, heard[record >> 3, entry, :, record & 7])
+            _store(codewords[i, entry], ladder.gaps, received[record >> 3, entry, :, record & 7])
 
 
 @step
-def _quantise(ratios: Floats, edges: Floats, word: Ints) -> None:
+def _quantise(ratios: Floats, edges: Floats, codeword: Ints) -> None:
     best, top = 0, 0.0
     for s in range(len(ratios)):
         if ratios[s] > top:
             best, top = s + 1, ratios[s]
-    for s in range(len(word)):
+    for s in range(len(codeword)):
         gap, rung = top - ratios[s - 1] if s else top, 0
         while rung < len(edges) and gap > edges[rung]:
             rung += 1
-        word[s] = rung
-    word[best] = _BEST
+        codeword[s] = rung
+    codeword[best] = _BEST
 
 
 @step
-def _store(word: Ints, gaps: Floats, ratios: Floats) -> bool:
-    """Set the log-ratios to what the word stands for, and say whether that changed them."""
-    first, changed = 0.0 if word[0] == _BEST else gaps[word[0]], False
-    for s in range(1, len(word)):
-        ratio = first if word[s] == _BEST else first - gaps[word[s]]
+def _store(codeword: Ints, gaps: Floats, ratios: Floats) -> bool:
+    """Set the log-ratios to what the codeword stands for, and say whether that changed them."""
+    first, changed = 0.0 if codeword[0] == _BEST else gaps[codeword[0]], False
+    for s in range(1, len(codeword)):
+        ratio = first if codeword[s] == _BEST else first - gaps[codeword[s]]
         changed |= ratio != ratios[s - 1]
         ratios[s - 1] = ratio
     return changed
@@ -188,9 +195,15 @@ def _store(word: Ints, gaps: Floats, ratios: Floats) -> bool:
 
 @step
 def _message(
-    coder: Ints, data: Bytes, complete: bool, size: int, changed: Bools, words: Ints, ladder: Ladder
+    coder: Ints,
+    data: Bytes,
+    complete: bool,
+    size: int,
+    changed: Bools,
+    codewords: Ints,
+    ladder: Ladder,
 ) -> None:
-    """The syntax, for `size` records. A reader's `changed` and `words` are filled in."""
+    """The syntax, for `size` records. A reader's `changed` and `codewords` are filled in."""
     begin(coder, data, ladder.guesses)
     rung, top = ladder.first_rung, len(ladder.edges)
     complete, untouched = code(coder, data, _COMPLETE, complete), True
@@ -198,25 +211,25 @@ def _message(
         implied = complete or (untouched and i == size - 1)  # No message is empty.
         changed[i, -1] = implied or code(coder, data, _TOUCHED, changed[i, -1])
         untouched &= not changed[i, -1]
-        for entry in range(words.shape[1] * changed[i, -1]):
+        for entry in range(codewords.shape[1] * changed[i, -1]):
             changed[i, entry] = complete or code(coder, data, _CHANGED, changed[i, entry])
             if changed[i, entry]:
-                word = words[i, entry]
-                best = _option(coder, data, word)
-                for s in range(len(word)):
+                codeword = codewords[i, entry]
+                best = _option(coder, data, codeword)
+                for s in range(len(codeword)):
                     if s != best:
-                        rung = word[s] = _rung(coder, data, word[s], rung, top)
-                word[best] = _BEST
+                        rung = codeword[s] = _rung(coder, data, codeword[s], rung, top)
+                codeword[best] = _BEST
     end(coder, data)
 
 
 @step
-def _option(coder: Ints, data: Bytes, word: Ints) -> int:
+def _option(coder: Ints, data: Bytes, codeword: Ints) -> int:
     """The likeliest option, by bisection."""
     best = 0
-    for s in range(len(word)):
-        best = s if word[s] == _BEST else best
-    low, high = 0, len(word)
+    for s in range(len(codeword)):
+        best = s if codeword[s] == _BEST else best
+    low, high = 0, len(codeword)
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if code(coder, data, _OPTION, best >= middle) else (low, middle)

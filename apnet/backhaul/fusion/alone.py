@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
-from apnet.backhaul.codecs.base import Codec
-from apnet.backhaul.fusion.base import Fusion, Session
-from apnet.backhaul.port import Port
-from apnet.constellation import Constellation
+from apnet.core.network import Network
+from apnet.lanes.layout import RealLanes
+from apnet.plugins.fusion import Fusion
+from apnet.plugins.port import Rounds
 
 
-@dataclass(frozen=True)
+@dataclass
 class Alone(Fusion):
-    def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        return Session(port, codec, constellation)
+    uses_links = uses_codec = False
+    linear = sums_at_once = in_lanes = True
+
+    def fuse(self, own: RealLanes, ap: int, network: Network) -> Rounds[RealLanes]:
+        yield from ()
+        return own

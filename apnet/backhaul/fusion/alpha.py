@@ -8,59 +8,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.alpha import update
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import load
-from apnet.algebra.layout import Lanes
-from apnet.backhaul.codecs.base import Codec
-from apnet.backhaul.fusion.base import Fusion, Session
-from apnet.backhaul.fusion.flood import Flooding
-from apnet.backhaul.port import Port
-from apnet.constellation import Constellation
+from apnet.backhaul.fusion.flood import Flood
+from apnet.core.network import Network
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import load
+from apnet.lanes.layout import RealLanes
+from apnet.plugins.footprint import Footprint, MessageSizes
 
 
-@dataclass(frozen=True)
-class Alpha(Fusion):
-    rounds: int
+@dataclass
+class Alpha(Flood):
+    """An AP works out each link's message to the far end, and remembers it for the next round."""
+
     alpha: float
     coupling: float
 
-    def refusal(self, codec: Codec) -> str | None:
-        if not codec.carries_ratios:
-            return "the messages of alpha are general distributions; use --codec categorical"
-        return None
+    linear = False
 
-    def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        return _Agreeing(port, codec, constellation, self)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.last_sent: RealLanes | None = None
 
+    def messages(self, own: RealLanes) -> RealLanes:
+        shape = (self.inbox.count, *own.shape)
+        old = layout.zeros(shape) if self.last_sent is None else self.last_sent
+        self.last_sent, scratch = layout.empty(shape), layout.zeros((5, own.shape[-1] + 1))
+        weights = float(self.alpha), float(self.coupling)
+        _messages(self.belief(own), self.inbox.messages, old, *weights, self.last_sent, scratch)
+        return self.last_sent
 
-class _Agreeing(Flooding):
-    """An AP works out each link's message to the far end, and remembers it for the next round."""
-
-    def __init__(self, port: Port, codec: Codec, constellation: Constellation, rule: Alpha) -> None:
-        super().__init__(port, codec, constellation, rule.rounds)
-        self.alpha, self.coupling = float(rule.alpha), float(rule.coupling)
-        self.sent: Lanes | None = None
-
-    def messages(self, own: Lanes) -> Lanes:
-        old = layout.zeros((self.inbox.count, *own.shape)) if self.sent is None else self.sent
-        self.sent, scratch = layout.empty(old.shape), layout.zeros((5, own.shape[-1] + 1))
-        _messages(
-            self.belief(own), self.inbox.words, old, self.alpha, self.coupling, self.sent, scratch
-        )
-        return self.sent
+    def messages_held(self, network: Network, sizes: MessageSizes) -> Footprint:
+        return super().messages_held(network, sizes._replace(kept=sizes.kept + 1))
 
 
 @kernel
 def _messages(
-    beliefs: Lanes,
-    inbox: Lanes,
-    sent: Lanes,
+    beliefs: RealLanes,
+    inbox: RealLanes,
+    sent: RealLanes,
     alpha: float,
     coupling: float,
-    messages: Lanes,
-    scratch: Lanes,
+    messages: RealLanes,
+    scratch: RealLanes,
 ) -> None:
     belief, back, old, new, work = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for row, t in np.ndindex(beliefs.shape[:2]):
@@ -74,7 +65,7 @@ def _messages(
 
 
 @step
-def _unfold(ratios: Lanes, logs: Lanes) -> None:
+def _unfold(ratios: RealLanes, logs: RealLanes) -> None:
     """S - 1 log-ratios as S logs, of which the first stays zero."""
     for s in range(len(ratios)):
         logs[s + 1] = load(ratios[s])

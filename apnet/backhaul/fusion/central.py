@@ -2,27 +2,24 @@
 
 from dataclasses import dataclass
 
-from apnet.arrays import Floats
-from apnet.backhaul.codecs.base import Codec
-from apnet.backhaul.fusion.base import Fusion, Session
 from apnet.backhaul.fusion.trees import Branch, TreeSum
-from apnet.backhaul.port import Port, Rounds
-from apnet.backhaul.records import Role, full_roster
-from apnet.constellation import Constellation
+from apnet.core.network import Network
+from apnet.plugins.footprint import Footprint, MessageSizes
+from apnet.plugins.link import Role, full_layout
+from apnet.plugins.port import Port, Rounds
 
 
-@dataclass(frozen=True)
-class Central(Fusion):
-    def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        return _Centralising(port, codec, constellation)
-
-
-class _Centralising(TreeSum):
-    def connect(self, gain: Floats) -> Rounds[None]:
-        ap, network = self.port.ap, self.port.network
-        depth, roster = network.depth(ap), full_roster(*gain.shape)
-        branches = [Branch(n, Role.PARENT, depth + 1, roster, None) for n in network.children(ap)]
+@dataclass
+class Central(TreeSum):
+    def connect(self, port: Port) -> Rounds[None]:
+        ap, network = port.ap, port.network
+        depth, records = network.depth(ap), full_layout(*port.gain.shape)
+        branches = [Branch(n, Role.PARENT, depth + 1, records, None) for n in network.children(ap)]
         if depth:
-            branches.append(Branch(network.parents[ap], Role.CHILD, depth, roster, None))
-        self.plant(branches, network.radius)
+            branches.append(Branch(network.parents[ap], Role.CHILD, depth, records, None))
+        self.use_trees(port, branches, network.radius)
         yield from ()
+
+    def messages_held(self, network: Network, sizes: MessageSizes) -> Footprint:
+        ends = 2 - 2 / len(network)
+        return Footprint(sizes.last_total + ends * (1 + sizes.kept) + sizes.payload, 2)

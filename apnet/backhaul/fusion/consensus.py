@@ -1,8 +1,8 @@
 """Consensus propagation (Moallemi and Van Roy): flooding, attenuated so that cycles stay tame.
 
-A message holds the AP's own evidence and the words that it relays (see `relays.py`). Beside it
-goes a count of the APs that it speaks for. Message and count shrink by g = 1 / (1 + n / β), where
-n is one more than the counts relayed, and a belief that would speak for more APs than there are
+A message holds the AP's own evidence and the messages that it relays (see `relays.py`). Beside it
+goes a count of the APs that it stands for. Message and count shrink by g = 1 / (1 + n / β), where
+n is one more than the counts relayed, and a belief that would stand for more APs than there are
 is scaled back.
 """
 
@@ -11,31 +11,60 @@ from functools import lru_cache
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Floats, Ints
-from apnet.backhaul.codecs.base import Codec
-from apnet.backhaul.fusion.base import Fusion, Session
-from apnet.backhaul.fusion.flood import Flooding
-from apnet.backhaul.fusion.inbox import list_relays
-from apnet.backhaul.fusion.relays import relays_of
-from apnet.backhaul.port import Port, Rounds
-from apnet.constellation import Constellation
-from apnet.network import Network
-from apnet.packet import Packets
+from apnet.backhaul.fusion.flood import Flood
+from apnet.backhaul.fusion.inbox import Weights, list_relays
+from apnet.backhaul.fusion.relays import counts_each_ap_once, relays_of
+from apnet.core.arrays import Bools, Floats, Ints
+from apnet.core.network import Network
+from apnet.core.packet import Packets
+from apnet.lanes import layout
+from apnet.lanes.layout import RealLanes
+from apnet.plugins.footprint import REAL
+from apnet.plugins.port import Port, Round, Rounds
 
 _COUNT_BITS = 16
 _LARGEST_BETA = 1000
 
 
-@dataclass(frozen=True)
-class Consensus(Fusion):
-    rounds: int
+@dataclass
+class Consensus(Flood):
     beta: float | None
 
-    def open(self, port: Port, codec: Codec, constellation: Constellation) -> Session:
-        session = _KnownCounts if port.network.sound and port.network.static else _TravellingCounts
-        return session(port, codec, constellation, self)
+    def connect(self, port: Port) -> Rounds[None]:
+        """A lost neighbour's last message stays in the belief, but is relayed no more."""
+        is_first, ap, network = not self.neighbours, port.ap, port.network
+        yield from super().connect(port)
+        if is_first:
+            kind = _KnownCounts if network.reliable and network.static else _TravellingCounts
+            self.counts: _KnownCounts = kind(port, self.neighbours)
+        self.counts.beta = self.beta or default_beta(network)
+        places = np.searchsorted(self.neighbours, network.neighbours[ap])
+        self.relayed = np.zeros((len(self.neighbours),) * 2, bool)
+        self.relayed[places[:, None], places] = relays_of(network).tables[ap]
+        self.relays = list_relays(self.relayed)
+
+    def messages(self, own: RealLanes) -> RealLanes:
+        return self.inbox.relayed(own, self.relays, self.counts.next_gains(self.relayed))
+
+    def belief(self, own: RealLanes) -> RealLanes:
+        return self.inbox.total(own, self.counts.scale())
+
+    def send(self, own: RealLanes) -> Round:
+        return Round(self.counts.attach(super().send(own).packets))
+
+    def receive(self, arrived: Packets) -> None:
+        super().receive(arrived)
+        self.counts.receive(arrived)
+
+    @classmethod
+    def counts_once_on(cls, network: Network) -> bool:
+        return counts_each_ap_once(network)
+
+    def reduces_to(self, network: Network) -> str | None:
+        return None if network.has_cycle else "flood"
+
+    def table_bytes(self, network: Network) -> float:
+        return (2 + 2 * REAL) * sum(len(others) ** 2 for others in network.neighbours)
 
 
 @lru_cache(maxsize=4)
@@ -46,29 +75,13 @@ def default_beta(network: Network) -> float:
 
 
 def _attenuate(count: Floats, beta: float) -> tuple[Floats, Floats]:
-    """The gain of a message that speaks for `count` APs, and the count that goes with it."""
+    """The gain of a message that stands for `count` APs, and the count that goes with it."""
     gain = 1 / (1 + count / beta)
     return gain, gain * count
 
 
-def _scale(counts_heard: Floats, aps: int | Ints) -> Floats:
-    return np.minimum(1, aps / (1 + counts_heard))
-
-
-class _Relaying(Flooding):
-    def __init__(self, port: Port, codec: Codec, constellation: Constellation, rule: Consensus):
-        super().__init__(port, codec, constellation, rule.rounds)
-        self.rule = rule
-
-    def connect(self, gain: Floats) -> Rounds[None]:
-        """A lost neighbour's last word stays in the belief, but is passed on no more."""
-        ap, network = self.port.ap, self.port.network
-        self.beta = self.rule.beta or default_beta(network)
-        places = np.searchsorted(self.neighbours, network.neighbours[ap])
-        self.relayed = np.zeros((len(self.neighbours),) * 2, bool)
-        self.relayed[places[:, None], places] = relays_of(network).tables[ap]
-        self.relays = list_relays(self.relayed)
-        yield from ()
+def _belief_scale(counts_received: Floats, aps: int | Ints) -> Floats:
+    return np.minimum(1, aps / (1 + counts_received))
 
 
 class _Schedule:
@@ -90,59 +103,66 @@ class _Schedule:
     def _extend(self) -> None:
         aps, before = len(self.relays.tables), self.counts
         gains, self.counts = _attenuate(1 + self.relays.pass_on(before), self.beta)
-        heard = np.bincount(self.relays.targets, self.counts, aps).astype(float)
-        self.rounds.append((gains, _scale(heard, self.reachable)))
+        received = np.bincount(self.relays.targets, self.counts, aps).astype(float)
+        self.rounds.append((gains, _belief_scale(received, self.reachable)))
         self.settled = np.allclose(self.counts, before, rtol=1e-9, atol=0)
 
 
 _schedule = lru_cache(maxsize=4)(_Schedule)
 
 
-class _KnownCounts(_Relaying):
-    """On sound links that never fail, the counts follow from the graph, and cost no bits."""
+class _KnownCounts:
+    """On reliable links that never fail, the counts follow from the graph, and cost no bits."""
 
-    round = -1
+    beta: float
 
-    def messages(self, own: Lanes) -> Lanes:
+    def __init__(self, port: Port, neighbours: tuple[int, ...]) -> None:
+        self.port, self.neighbours, self.round = port, neighbours, -1
+
+    def next_gains(self, relayed: Bools) -> Weights:
         self.round += 1
-        gains, self.scale = _schedule(self.port.network, self.beta).at(self.round, self.port.ap)
-        return self.inbox.relayed(own, self.relays, gains)
+        gains, self._scale = _schedule(self.port.network, self.beta).at(self.round, self.port.ap)
+        return gains
 
-    def belief(self, own: Lanes) -> Lanes:
-        return self.inbox.total(own, self.scale)
+    def scale(self) -> Weights:
+        return self._scale
+
+    def attach(self, packets: Packets) -> Packets:
+        return packets
+
+    def receive(self, arrived: Packets) -> None:
+        pass
 
 
-class _TravellingCounts(_Relaying):
+class _TravellingCounts(_KnownCounts):
     """Otherwise a count travels with its message, and is as stale as that is."""
 
-    def __init__(self, port: Port, codec: Codec, constellation: Constellation, rule: Consensus):
-        super().__init__(port, codec, constellation, rule)
+    def __init__(self, port: Port, neighbours: tuple[int, ...]) -> None:
+        super().__init__(port, neighbours)
         self.aps = len(port.network.part(port.ap))
-        self.heard = np.zeros((len(self.neighbours), layout.blocks(port.frames) * layout.LANES))
+        self.received = np.zeros((len(neighbours), layout.blocks(port.frames) * layout.LANES))
 
-    def messages(self, own: Lanes) -> Lanes:
+    def next_gains(self, relayed: Bools) -> Weights:
         # Sums of half-precision counts are exact, so their order changes no digit.
-        gains, self.counts = _attenuate(1 + self.relayed @ self.heard, self.beta)
-        return self.inbox.relayed(own, self.relays, gains.view(layout.REAL))
+        gains, self.counts = _attenuate(1 + relayed @ self.received, self.beta)
+        return gains.view(layout.REAL)
 
-    def speak(self, own: Lanes) -> Packets:
-        packets = super().speak(own)
+    def scale(self) -> Weights:
+        return _belief_scale(self.received.sum(0), self.aps).view(layout.REAL)
+
+    def attach(self, packets: Packets) -> Packets:
         for neighbour, packet in packets.items():
             counts = self.counts[self.neighbours.index(neighbour), : self.port.frames]
             counts = np.minimum(counts, np.finfo(np.float16).max)
             bits = packet.bits + _COUNT_BITS * (packet.bits > 0)
-            packets[neighbour] = packet._replace(bits=bits, counts=counts.astype(np.float16))
+            packets[neighbour] = packet._replace(bits=bits, weights=counts.astype(np.float16))
         return packets
 
-    def listen(self, arrived: Packets) -> None:
-        super().listen(arrived)
+    def receive(self, arrived: Packets) -> None:
         for neighbour, packet in arrived.items():
-            assert packet.counts is not None
-            fresh = np.ones(self.port.frames, bool) if packet.spoken is None else packet.spoken
+            assert packet.weights is not None
+            fresh = np.ones(self.port.frames, bool) if packet.sent is None else packet.sent
             if packet.lost is not None:
                 fresh = fresh & ~packet.lost
-            heard = self.heard[self.neighbours.index(neighbour), : self.port.frames]
-            np.copyto(heard, packet.counts, where=fresh)
-
-    def belief(self, own: Lanes) -> Lanes:
-        return self.inbox.total(own, _scale(self.heard.sum(0), self.aps).view(layout.REAL))
+            received = self.received[self.neighbours.index(neighbour), : self.port.frames]
+            np.copyto(received, packet.weights, where=fresh)

@@ -1,7 +1,7 @@
-"""Which neighbour's word an AP passes on to which other, so that short cycles carry no echo.
+"""Which neighbour's message an AP passes on to which other, so that short cycles carry no echo.
 
 AP l relays from j to n only if j and n are not linked, and l is j's first choice among the APs
-that are linked to both. Every AP still hears of every other along a shortest path: the one that
+that are linked to both. Every AP still receives of every other along a shortest path: the one that
 takes the first choice at each step. Around a cycle of five or more links, echoes remain.
 """
 
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apnet.arrays import Bools, Floats, Ints
-from apnet.network import Network
+from apnet.core.arrays import Bools, Floats, Ints
+from apnet.core.network import Network
 
 _HOPS_TO_GAUGE_GROWTH = 16
 
@@ -30,7 +30,7 @@ class Relays(NamedTuple):
         return np.bincount(self.outward, amounts[self.inward], len(amounts)).astype(float)
 
     def growth(self) -> float:
-        """The factor by which the copies of a word multiply with each hop; 0 if they die out."""
+        """The factor by which the copies of a message multiply with each hop; 0 if they die out."""
         if self._dies_out():
             return 0.0
         copies, totals = np.ones(len(self.targets)), []
@@ -61,11 +61,11 @@ def relays_of(network: Network) -> Relays:
 
 @lru_cache(maxsize=4)
 def counts_each_ap_once(network: Network) -> bool:
-    """Whether no AP hears of another twice, as on a tree, a grid or a complete graph."""
+    """Whether no AP receives of another twice, as on a tree, a grid or a complete graph."""
     if not network.has_cycle:
         return True
     relays, counts = relays_of(network), np.zeros(len(network.links))
-    # Every AP hears of every other, so any count beyond the number of such pairs is an echo.
+    # Every AP receives of every other, so any count beyond the number of such pairs is an echo.
     pairs = np.count_nonzero(network.hops > 0)
     while counts.sum() <= pairs:
         counts, before = 1 + relays.pass_on(counts), counts

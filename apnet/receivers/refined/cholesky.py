@@ -3,10 +3,10 @@
 `Hermitian` fixes its size at compile time, which suits antennas. These grow with the users.
 """
 
-from apnet.algebra.compiler import step
-from apnet.algebra.functions import conj, join, load, log, split, sqrt
-from apnet.algebra.layout import Lanes
-from apnet.algebra.scalars import Complex, Real
+from apnet.lanes.compiler import step
+from apnet.lanes.functions import conj, join, load, log, split, sqrt
+from apnet.lanes.layout import Lanes
+from apnet.lanes.scalars import Complex, Real
 
 
 @step

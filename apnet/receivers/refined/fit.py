@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.compiler import kernel, step
-from apnet.algebra.functions import anywhere, load, power, split
-from apnet.algebra.layout import COMPLEX, LANES, Lanes
-from apnet.algebra.scalars import Real
-from apnet.arrays import Complexes, Floats, Ints
-from apnet.observation import Observation
+from apnet.algebra.symbols import Symbols, symbol_moments
+from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.lanes.compiler import kernel, step
+from apnet.lanes.functions import anywhere, load, power, split
+from apnet.lanes.layout import COMPLEX, LANES, Lanes
+from apnet.lanes.scalars import Real
 from apnet.receivers.refined.cholesky import factorise, inner, solve_lower, solve_upper
-from apnet.receivers.symbols import Symbols, symbol_moments
 
 # Added to each prior, so that it has an inverse: a share of the noise (or of the strongest user,
 # if that is weaker), and a share of the prior itself. A swap trades these inverses, and would

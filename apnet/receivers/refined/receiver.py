@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from apnet.algebra.layout import LANES
+from apnet.core.observation import Observation
 from apnet.errors import InputError
-from apnet.observation import Observation
-from apnet.receivers.base import Schedule
+from apnet.lanes.layout import LANES
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
+from apnet.plugins.receiver import Schedule
+from apnet.plugins.requests import Steps
 from apnet.receivers.ep import Ep, EpState
-from apnet.receivers.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.receivers.refined.restarts import wave_size, waves
 from apnet.receivers.refined.search import Search
 from apnet.receivers.refined.sums import agree
-from apnet.terms import Form, Steps
 
 MOST_UNKNOWNS = 2048  # in one AP's joint fit, which then needs 1 GB
 
 
-@dataclass(frozen=True)
+@dataclass
 class Refined(Ep):
     """The refinement is one more iteration, so no failure of the network falls within it."""
 
@@ -26,28 +26,28 @@ class Refined(Ep):
     swaps: int
     hedge: float
 
-    sums_numbers = True
+    needs_links = True
     takes_clusters = False
 
-    def schedule(self) -> Schedule:
+    def count_steps(self) -> Schedule:
         return Schedule(self.iterations + 1, fusions=self.iterations)
 
-    def check_size(self, users: int, correlated_antennas: int) -> None:
-        if (unknowns := users * correlated_antennas) > MOST_UNKNOWNS:
+    def check_dimensions(self, size: Dimensions) -> None:
+        if (unknowns := size.users * size.span) > MOST_UNKNOWNS:
             raise InputError(
                 f"refined would fit {unknowns:,} channels jointly at each AP (users, times antennas"
                 f" if those are correlated); the limit is {MOST_UNKNOWNS:,}. Use fewer, or"
                 " --receiver ep."
             )
 
-    def footprint(self, size: Dimensions) -> Footprint:
+    def memory_footprint(self, size: Dimensions) -> Footprint:
         """At its worst, where every frame is restarted."""
         wave = min(self.restarts, wave_size(size.sent, size.antennas, len(size.constellation)))
         copies = replace(size, frames=size.frames * max(1, wave))
         reals = size.naturals if size.constellation.constant_modulus else size.ratios
         pairs = size.frames * size.users**2 / max(2, min(size.pilots, size.users))
         # Besides `ep`, a copy has a belief, and its evidence in lanes, in rows, and as last summed.
-        passing = super().footprint(copies).held
+        passing = super().memory_footprint(copies).held
         passing += copies.lanes * REAL * size.sent * (size.ratios + 4 * reals)
         passing += size.frames * wave * size.observation
         search = REAL * (2 * pairs + 2 * size.lanes * size.sent * size.ratios)
@@ -55,7 +55,7 @@ class Refined(Ep):
         held = search + max(passing, 5 * REAL * pairs)
         return Footprint(held, _fit_bytes(copies), max(copies.frames * size.sent * reals, pairs))
 
-    def run_for(self, observation: Observation, wanted: Form) -> Steps:
+    def run(self, observation: Observation) -> Steps:
         state = EpState(observation)
         evidence = yield from self.pass_messages(state)
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from apnet.algebra.categorical import ratios_of_table
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bools
-from apnet.observation import Observation
+from apnet.core.arrays import Bools
+from apnet.core.observation import Observation
+from apnet.lanes.layout import Lanes
 from apnet.receivers.ep import EpState
 from apnet.receivers.refined.sums import Sums, agree
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from apnet.algebra import layout
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bools, Floats, Ints
-from apnet.observation import Observation
+from apnet.core.arrays import Bools, Floats, Ints
+from apnet.core.observation import Observation
+from apnet.lanes import layout
+from apnet.lanes.layout import Lanes
+from apnet.plugins.requests import Estimate
 from apnet.receivers.refined.fit import fit
 from apnet.receivers.refined.restarts import ITERATIONS, run_wave
 from apnet.receivers.refined.sums import Sums, add_up, sit_out
-from apnet.terms import Estimate
 
 # By how many standard deviations the misfit, and its unevenness, may exceed their means.
 _MISFIT_DEVIATIONS, _UNEVEN_DEVIATIONS = 4, 2

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from apnet.algebra import layout
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.layout import Lanes
-from apnet.arrays import Bools, Floats
 from apnet.constellation import Constellation
-from apnet.terms import Evidence, Form, Numbers
+from apnet.core.arrays import Bools, Floats
+from apnet.core.form import Form
+from apnet.lanes import layout
+from apnet.lanes.layout import Lanes
+from apnet.plugins.requests import LaneEvidence, Numbers
 
 type Sums[T] = Generator[Numbers, Any, T]
 
@@ -30,7 +31,7 @@ def sit_out(requests: int, frames: int) -> Sums[None]:
 
 
 def agree(
-    evidence: Evidence, constellation: Constellation, chosen: Bools, copies: int = 1
+    evidence: LaneEvidence, constellation: Constellation, chosen: Bools, copies: int = 1
 ) -> Sums[Lanes]:
     """The belief that all APs then share, on so many copies of each chosen frame."""
     rows = layout.unpack(evidence.values, copies * int(chosen.sum()))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Ints
+from apnet.core.arrays import Ints
 from apnet.errors import InputError
 from apnet.files.arrays import Array, open_arrays
 

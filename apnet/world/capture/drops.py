@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Ints
+from apnet.core.arrays import Ints
 
 
 def run_lengths(chunks: Iterable[NDArray[Any]]) -> Ints:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Bools, Complexes, Floats
+from apnet.core.arrays import Bools, Complexes, Floats
 from apnet.errors import InputError
 from apnet.world.capture.contents import TOLERANCE
 from apnet.world.matrices import cholesky

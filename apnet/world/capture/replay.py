@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.arrays import Complexes, Floats, Ints
-from apnet.draws import Frames
+from apnet.algebra.draws import Frames
+from apnet.core.arrays import Complexes, Floats, Ints
 from apnet.errors import InputError
 from apnet.files.positions import read_positions
 from apnet.settings.model import ModelSettings
@@ -74,7 +74,7 @@ class Capture:
     def user_positions(self, drop: int) -> Floats | None:
         return None
 
-    def deal(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
+    def scatter(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
         rows = self._first_rows[frames.drop] + frames.number
         return self._batch(tuple(rows.tolist())).only(aps).signals
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from apnet.algebra.compiler import kernel
-from apnet.arrays import Bools, Complexes, Ints
 from apnet.constellation import Constellation
+from apnet.core.arrays import Bools, Complexes, Ints
 from apnet.errors import InputError
+from apnet.lanes.compiler import kernel
 from apnet.world.capture.contents import TOLERANCE, Field
 
 MAX_POINTS = 1024

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apnet.arrays import Complexes, Floats
+from apnet.core.arrays import Complexes, Floats
 from apnet.errors import InputError
 from apnet.world.levels import ENOUGH, PRIOR_MARGIN_DB, mismatch
 from apnet.world.signals import Stack

@@ -1,0 +1,1 @@
+"""What all parts share: array types, an AP's observation, the network, and packets."""

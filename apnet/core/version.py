@@ -1,0 +1,3 @@
+"""apnet's version."""
+
+VERSION = "0.2.0"

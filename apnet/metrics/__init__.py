@@ -1,0 +1,1 @@
+"""Scores against the truth, the tallies that add them up, and their intervals."""

@@ -1,0 +1,1 @@
+"""Runs parts that are written in plain NumPy: checks their arrays, and moves them to lanes."""
