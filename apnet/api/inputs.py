@@ -16,27 +16,28 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from apnet.cli.arguments import override, parse
 from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.graphs import normalise
 from apnet.files.tables import whole
+from apnet.plugins.part import name_of
 from apnet.results.damage import Damaged, checking
 from apnet.results.record import INPUTS, RECORD
 from apnet.results.writing import replacing, writable
 from apnet.study.plan import FILE_SETTINGS
+from apnet.study.scenario import load_scenario, override
 
 
 class Inputs:
     """Keeps the files in a hidden part of `folder`, so that the recorded command works."""
 
-    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
-        self.folder, self.say = folder.expanduser().resolve() / INPUTS, say
+    def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
+        self.folder, self.notify = folder.expanduser().resolve() / INPUTS, notify
         self.added: list[Path] = []
 
     def settings(self, scenario: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
         """As the command line would give them; `given` overrides the scenario."""
-        base = {} if scenario is None else parse([os.fspath(scenario)])
+        base = load_scenario(scenario)
         return override(base, {name: self._values(name, value) for name, value in given.items()})
 
     def discard_unused(self) -> None:
@@ -49,7 +50,7 @@ class Inputs:
         if self.added and not any(self.folder.iterdir()):
             self.folder.rmdir()
 
-    def _values(self, name: str, value: Any) -> list[Any] | Any:
+    def _values(self, name: str, value: Any) -> Any:
         if name not in FILE_SETTINGS:
             return [_plain(v) for v in value] if isinstance(value, list | tuple) else _plain(value)
         return [self._file(name, one) for one in (value if _is_sweep(value) else [value])]
@@ -75,7 +76,7 @@ class Inputs:
     def _graph(self, given: nx.Graph) -> str:
         graph = normalise(given, given.name or "The graph")
         for note in graph.graph["notes"][1:]:  # The first comes again when the file is read.
-            self.say(note)
+            self.notify(note)
         ids = [name for _, name in graph.nodes(data="name")]
         numbers = [whole(name) for name in ids]
         renumbers = any(
@@ -111,7 +112,7 @@ def _holds(file: Path, arrays: Mapping[str, NDArray[Any]]) -> bool:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, type):
-        return f"{value.__module__}:{value.__qualname__}"
+        return name_of(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 

@@ -21,6 +21,7 @@ _INTERFACES: dict[str, tuple[type, list[str]]] = {
     "fusion": (Fusion, ["fuse"]),
     "codec": (Codec, ["encode", "decode"]),
 }
+_GIVEN: dict[str, Any] = {}  # the classes that were passed in Python, by name
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +58,19 @@ def is_plugin(name: str) -> bool:
     return ":" in name
 
 
+def name_of(cls: type) -> str:
+    """A name by which this process finds the class, even one that a function has defined."""
+    name = f"{cls.__module__}:{cls.__qualname__}"
+    _GIVEN[name] = cls
+    return name
+
+
 def load(kind: str, name: str, folder: Path) -> type:
     """The class that `module:Class` or `file.py:Class` names, as a dataclass."""
     source, _, attribute = name.rpartition(":")
     module = _module(source, folder)
     base, methods = _INTERFACES[kind]
-    cls = getattr(module, attribute, None)
+    cls = getattr(module, attribute, None) or _GIVEN.get(name)
     if cls is None:
         fitting = [n for n, c in vars(module).items() if _extends(c, base)]
         hint = f"Its {kind} classes: {', '.join(fitting)}." if fitting else "Define it there."

@@ -27,8 +27,9 @@ DETAILS = ("iterations", "links", "aps", "users", "distribution")
 
 @pytest.fixture(autouse=True)
 def unpacked(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("45e1e9c.tar.xz")) as archive:
-        archive.extractall(tmp_path)
+    for file in Path(__file__).parent.glob("*.tar.xz"):
+        with tarfile.open(file) as archive:
+            archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
@@ -85,6 +86,18 @@ def test_it_opens_whole_without_a_write_and_draws_its_report(name):
     assert set(TABLES) <= set(loadmat("tables.mat"))
     assert apnet.write_report(results, "report").stat().st_size > 10_000
     assert contents(name) == before
+
+
+def test_an_nmse_that_weighed_users_by_their_gains_is_not_compared_with_todays():
+    results = go_on("controlled", receiver=["vbep", "ep"])
+    assert results.summary.apnet_version.tolist()[0] == "0.1.0" != results.summary.apnet_version[1]
+    assert results.difference(1, 0).index.tolist() == ["ser", "ber", "ser_all_aps"]
+    assert "Another version of apnet made 1 of" in apnet.write_report(results).read_text("utf-8")
+
+
+def test_a_point_that_diverged_is_named():
+    row = apnet.load("diverged").summary.loc[0]
+    assert row.nmse_db > 20 and row.diverged_frames == 1 and np.isnan(row.nmse_db_high)
 
 
 def test_reading_loads_nothing_of_the_engine():

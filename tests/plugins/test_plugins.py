@@ -210,8 +210,8 @@ class Flat(Doubles):
 
 def test_the_docs_show_the_examples_as_they_are():
     shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
-    for file in (ROOT / "examples").glob("*.py"):
-        assert file.read_text().split("\n\n", 1)[1] in shown
+    examples = [file.read_text() for file in (ROOT / "examples").glob("*.py")]
+    assert len(shown) == 3 and all(any(code in text for text in examples) for code in shown)
 
 
 def test_the_example_receiver_beats_the_pilots_and_pays_for_its_messages():
