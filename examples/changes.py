@@ -19,9 +19,10 @@ class Changes(Codec):
 
     def encode(self, tables):
         bits = (tables > -self.margin).reshape(len(tables), -1)  # (N, T S)
-        changed = (bits != self.last_sent).any(axis=1)
+        lengths, width = np.zeros(len(bits), int), bits.shape[1]
+        lengths[np.flatnonzero(bits != self.last_sent) // width] = width
         self.last_sent = bits
-        return bits, changed * bits.shape[1]
+        return bits, lengths
 
     def decode(self, data, shape):
         return data.reshape(shape) * np.float32(3 * self.margin)

@@ -13,7 +13,7 @@ from apnet.core.packet import Packet, Packets
 from apnet.plugins.port import Round, Service
 
 _ACKNOWLEDGEMENT_BITS = 1
-_MOST_UNBILLED = 100
+_MOST_UNCOUNTED = 100
 _INSTANT_US = 1e-300  # A round counts if it takes any time, and must do so with no latency too.
 
 
@@ -44,7 +44,7 @@ class OutgoingLinks:
         }
         self.round = -1
         self.reliable = not any(link.loss or link.delay for link in self.links.values())
-        self.unbilled: list[tuple[int, int | Ints, Service, int, int]] = []
+        self.uncounted: list[tuple[int, int | Ints, Service, int, int]] = []
 
     def carry(self, request: Round, iteration: int) -> Packets:
         """The packets that reach the neighbours in this round."""
@@ -53,9 +53,9 @@ class OutgoingLinks:
             request = request._replace(service=Service.RELIABLE)
         if self.reliable:  # Counted later and together, while the code that counts is in the cache.
             when = request.service, iteration, self.round
-            self.unbilled += [(target, p.bits, *when) for target, p in request.packets.items()]
-            if len(self.unbilled) > _MOST_UNBILLED:
-                self.settle()
+            self.uncounted += [(target, p.bits, *when) for target, p in request.packets.items()]
+            if len(self.uncounted) > _MOST_UNCOUNTED:
+                self.flush()
             return request.packets
         packets = {}
         for target, packet in request.packets.items():
@@ -71,17 +71,17 @@ class OutgoingLinks:
                     packets[target] = due
         return packets
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Bring the meter up to date."""
-        for message in self.unbilled:
+        for message in self.uncounted:
             self._transmit(*message)
-        self.unbilled.clear()
+        self.uncounted.clear()
 
     def _transmit(
         self, target: int, bits: int | Ints, service: Service, iteration: int, round_: int
     ) -> Bools | None:
         """Count a packet's messages, and say which of them are lost for good."""
-        link, set_up, unlucky = self.links[target], service is Service.SET_UP, None
+        link, set_up, is_lost = self.links[target], service is Service.SET_UP, None
         # The meter tells one size for all frames by its type, and narrow integers would overflow.
         bits = np.asarray(bits, np.int64) if getattr(bits, "ndim", 0) else int(bits)
         size = bits + self.link_model.header_bits
@@ -89,8 +89,8 @@ class OutgoingLinks:
         lost: int | Ints = 0
         latency = link.latency_us * (1 if service is Service.BEST_EFFORT else 1 + link.delay)
         if link.loss and service is Service.BEST_EFFORT:
-            unlucky = self._draw(target) < link.loss
-            lost = sent * unlucky
+            is_lost = self._draw(target) < link.loss
+            lost = sent * is_lost
         elif link.loss:
             answer = _ACKNOWLEDGEMENT_BITS + self.link_model.header_bits
             self.meter.count((target, self.ap), iteration, answer, sent, 0, set_up)
@@ -98,7 +98,7 @@ class OutgoingLinks:
             sent = sent + lost
         self.meter.count((self.ap, target), iteration, size, sent, lost, set_up)
         self.meter.wait(round_, sent * (latency + size / link.rate_mbps))
-        return unlucky
+        return is_lost
 
     def _draw(self, target: int) -> Floats:
         aps = len(self.link_model.links)

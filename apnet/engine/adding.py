@@ -77,7 +77,7 @@ class _Addition:
             self.sums[key] = _in_order(table, self.sums.get(key, 0.0))
 
     def add_snr(self, snr: Floats) -> None:
-        heard = snr > 0
+        heard = snr > 0  # by any AP
         snr_db = np.where(heard, _decibels(snr), 0)
         self.by_group(heard=heard.sum(1), snr_db=snr_db.sum(1))
         self.by("user", heard=heard, snr_db=snr_db)

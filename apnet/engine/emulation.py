@@ -19,7 +19,7 @@ from apnet.errors import OUT_OF_STEP, ApError, InputError
 from apnet.lanes import layout
 from apnet.metrics.scoring import Score, Scorer
 from apnet.plugins.port import Port, Round
-from apnet.transport.base import Letter, Transport
+from apnet.transport.base import LinkPacket, Transport
 from apnet.world.signals import Signals
 
 _ANTENNAS_ON_ANY_STACK = 8
@@ -67,14 +67,14 @@ def _run_rounds(
         if any(finished) != all(finished):
             raise InputError(OUT_OF_STEP)
         arriving: dict[int, Packets] = {ap: {} for ap in hosted}
-        mail: dict[int, list[Letter]] = {peer: [] for peer in peers}
+        outgoing: dict[int, list[LinkPacket]] = {peer: [] for peer in peers}
         for source, packets in sent.items():
             for target, packet in (packets or {}).items():
                 if target in arriving:
                     arriving[target][source] = packet
                 else:
-                    mail[hosts[target]].append((source, target, packet))
-        for source, target, packet in transport.swap(mail, last=finished[0]):
+                    outgoing[hosts[target]].append((source, target, packet))
+        for source, target, packet in transport.swap(outgoing, last=finished[0]):
             arriving[target][source] = packet
         if finished[0]:
             return batch.report()
@@ -116,7 +116,7 @@ class _Batch:
 
     def report(self) -> Report:
         for links in self.links.values():
-            links.settle()
+            links.flush()
         signals, keep = self.signals, self.setup.keep_estimates
         scores = {ap: scorer.finish(keep) for ap, scorer in self.scorers.items()}
         network = self.setup.network_at(max(self.iterations.values()) - 1)

@@ -18,8 +18,8 @@ def users_tracked(point: Point, drops: int) -> float:
     return min(point.world.users, 1 + trees.users + math.sqrt(2 * trees.users * math.log(drops)))
 
 
-def fusion_footprint(point: Point, size: Dimensions, spread: bool) -> Footprint:
-    """Of the average AP. Messages that are `spread` over ranks lie at both ends of their link."""
+def fusion_footprint(point: Point, size: Dimensions, split: bool) -> Footprint:
+    """Of the average AP. Messages that are `split` over ranks lie at both ends of their link."""
     setup, network, settings = point.setup, point.setup.networks[0], point.settings
     fusion, codec, reals = setup.fusion.traits, setup.codec.traits, _reals(point, size)
     message = size.lanes * REAL * size.sent * reals
@@ -36,7 +36,7 @@ def fusion_footprint(point: Point, size: Dimensions, spread: bool) -> Footprint:
         received=codec.received_dtype().itemsize / 64,
         kept=codec.keeps_last_sent(),
         payload=payload,
-        under_way=payload * (1 + spread + min(network.lag, rounds)),
+        under_way=payload * (1 + split + min(network.lag, rounds)),
         last_total=setup.schedule.fusions > 1,
         tree_ends=trees.ends / size.users if trees else 0,
         indices=2 / (size.symbols * reals),

@@ -27,7 +27,7 @@ def dimensions(world: World, frames: int) -> Dimensions:
 def host_bytes(point: Point, transport: Transport, frames: int) -> float:
     """On the coordinator's host, with batches of so many frames."""
     world, networks = point.world, copies(point, transport)
-    batch = _Batch(point, frames, networks, spread=transport.size > networks)
+    batch = _Batch(point, frames, networks, split=transport.size > networks)
     aps = world.aps * networks / transport.size
     ranks = [batch.rank_bytes(aps, running=aps)] * transport.local
     if point.setup.fusion.cls.forwards_samples:  # A copy's centre runs every AP's receiver.
@@ -57,10 +57,10 @@ def scored_pair_bytes(antennas: int) -> int:
 class _Batch:
     """All sizes are in bytes, and for the whole batch."""
 
-    def __init__(self, point: Point, frames: int, networks: int, spread: bool) -> None:
+    def __init__(self, point: Point, frames: int, networks: int, split: bool) -> None:
         world = self.world = point.world
         total = int(world.drop_lengths.sum())
-        self.point, self.spread, self.frames = point, spread, min(frames, total)
+        self.point, self.split, self.frames = point, split, min(frames, total)
         self.follows_another = total > frames * networks
         # A batch may begin within a drop.
         length, inside = total / world.drops, total > frames and frames % world.frames != 0
@@ -77,9 +77,9 @@ class _Batch:
         """Of a rank that has the signals of `aps`, and the receivers of `running` of them."""
         setup, size = self.point.setup, self.tracked
         own = setup.receiver.traits.memory_footprint(size)
-        links = fusion_footprint(self.point, size, self.spread)
+        links = fusion_footprint(self.point, size, self.split)
         # An exact sum holds a copy of the term and a payload, and ends with two of the total.
-        summing = 0 if setup.fusion.cls.forwards_samples else REAL * own.summed * (2 + self.spread)
+        summing = 0 if setup.fusion.cls.forwards_samples else REAL * own.summed * (2 + self.split)
         held = own.held + links.held + summing + self._clustering()
         # An AP that never waits for a round is done before the next one starts.
         at_once = running if setup.fusion.cls.uses_links else min(1, running)

@@ -191,5 +191,5 @@ def test_bits_of_any_integer_type_count_for_every_frame(bits):
     )
     wires = OutgoingLinks(0, link_model, frames, meter)
     wires.carry(Round({1: Packet(np.zeros(75, np.uint8), bits)}), 0)
-    wires.settle()
+    wires.flush()
     assert meter.links[0, 1][:2] == [3, 900]

@@ -34,7 +34,7 @@ from apnet.plugins.requests import LaneEvidence
 
 # Gaps to the likeliest option, in nats.
 _LARGEST_GAP = 1e12  # Evidence saturates here, as sums around a cycle must.
-_RULED_OUT = 50.0  # Any doubt that is left would put a floor under the channel's error.
+_RULED_OUT = 50.0  # Any uncertainty that is left would put a floor under the channel's error.
 _MARGIN = 5.0  # Changes this far past a sure gap move no belief.
 
 
@@ -88,10 +88,10 @@ def _evidence_ladder(slack: float) -> Ladder:
 
 @lru_cache(maxsize=4)
 def _total_ladder(slack: float) -> Ladder:
-    """A total is only acted on: a few degrees of doubt, and past the last edge none at all."""
-    doubts = max(1, round(_sure(slack) / (1.5 * slack)))
-    edges = np.linspace(0, _sure(slack), doubts + 1)[1:]
-    return Ladder(np.append(edges - edges[0] * 0.6, _RULED_OUT), edges, doubts, TOTAL_GUESSES)
+    """A total is only acted on: a few levels of uncertainty, and past the last edge none."""
+    levels = max(1, round(_sure(slack) / (1.5 * slack)))
+    edges = np.linspace(0, _sure(slack), levels + 1)[1:]
+    return Ladder(np.append(edges - edges[0] * 0.6, _RULED_OUT), edges, levels, TOTAL_GUESSES)
 
 
 class _CompactEncoder(LinkEncoder):

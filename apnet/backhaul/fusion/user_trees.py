@@ -124,27 +124,28 @@ def _steps(snr_db: Floats) -> Floats:
 def _elect(port: Port, snr_db: Floats) -> Rounds[Ints]:
     """Each drop's and user's strongest AP; the lowest of those that are within a step."""
     network, aps, users = port.network, len(port.network), snr_db.shape[1]
-    bids = _steps(snr_db).astype(np.int64) * aps + aps - 1 - port.ap
+    # One number holds the SNR and the AP, so that the largest is the lowest of the strongest.
+    best = _steps(snr_db).astype(np.int64) * aps + aps - 1 - port.ap
 
-    def bidders(ap: int) -> tuple[Ints, int]:
-        """The APs that may lie below `ap`, and the bits of a bid that names one of them."""
+    def candidates(ap: int) -> tuple[Ints, int]:
+        """The APs that may lie below `ap`, and the bits of an SNR with the name of one of them."""
         beyond = network.hops[network.centres[ap]] == network.depth(ap) + network.hops[ap]
         return np.flatnonzero(beyond), _SNR_BITS + bits_for(int(beyond.sum()))
 
-    def outbid(payloads: list[Bytes]) -> Packet:
+    def keep_best(payloads: list[Bytes]) -> Packet:
         for child, payload in zip(network.children(port.ap), payloads, strict=True):
-            names, width = bidders(child)
-            place, step = np.divmod(unpack_table(payload, bids.shape, width), 2**_SNR_BITS)
-            np.maximum(bids, step * aps + aps - 1 - names[place], out=bids)
-        names, width = bidders(port.ap)
-        table = np.searchsorted(names, aps - 1 - bids % aps) * 2**_SNR_BITS + bids // aps
+            names, width = candidates(child)
+            place, step = np.divmod(unpack_table(payload, best.shape, width), 2**_SNR_BITS)
+            np.maximum(best, step * aps + aps - 1 - names[place], out=best)
+        names, width = candidates(port.ap)
+        table = np.searchsorted(names, aps - 1 - best % aps) * 2**_SNR_BITS + best // aps
         return Packet(pack_table(table, width), port.opens_drop * users * width)
 
-    yield from gather(port, outbid, Service.SET_UP)
+    yield from gather(port, keep_best, Service.SET_UP)
     ap_bits = max(1, bits_for(aps))
-    winners = pack_table(aps - 1 - bids % aps, ap_bits)
+    winners = pack_table(aps - 1 - best % aps, ap_bits)
     winners = yield from broadcast(port, winners, port.opens_drop * users * ap_bits, Service.SET_UP)
-    return unpack_table(winners, bids.shape, ap_bits)
+    return unpack_table(winners, best.shape, ap_bits)
 
 
 def _join(
