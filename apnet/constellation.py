@@ -15,7 +15,12 @@ _GEOMETRY_TOLERANCE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Constellation:
-    """S equally likely points of unit mean power."""
+    """S equally likely points of unit mean power.
+
+    >>> qam = Constellation.named("16qam")
+    >>> len(qam), qam.constant_modulus, qam.labels[:4].tolist()
+    (16, False, [0, 1, 3, 2])
+    """
 
     points: Complexes
 

@@ -7,7 +7,13 @@ OUT_OF_STEP = (
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the fix, and is shown without a traceback."""
+    """Bad input. The message names the cause and the fix, and is shown without a traceback.
+
+    >>> import apnet
+    >>> apnet.simulate(antenas=4)
+    Traceback (most recent call last):
+    apnet.errors.InputError: There is no setting 'antenas'; did you mean antennas?
+    """
 
 
 class ApError(RuntimeError):

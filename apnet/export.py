@@ -1,32 +1,6 @@
-"""Export a study's tables to MATLAB, or simulated signals to a capture file."""
+"""python -m apnet.export, which is `apnet export`."""
 
-import argparse
-
-from apnet.cli.tools import run_tool
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m apnet.export", description=__doc__)
-    kinds = parser.add_subparsers(dest="kind", required=True)
-    results = kinds.add_parser("results", help="DIR FILE.mat")
-    results.add_argument("folder", help="The study's folder.")
-    results.add_argument("file", help="A new .mat file.")
-    capture = kinds.add_parser("capture", help="FILE [SCENARIO.toml] [--flag VALUE ...]")
-    capture.add_argument("file", help="A new .npz, .mat or .h5 file.")
-    capture.add_argument("settings", nargs=argparse.REMAINDER, help="As for apnet.run.")
-    arguments = parser.parse_args()
-
-    if arguments.kind == "results":
-        from apnet.results.reading import load
-
-        load(arguments.folder).save_mat(arguments.file)
-    else:
-        from apnet.api.captures import save_capture
-        from apnet.cli.arguments import parse
-
-        save_capture(arguments.file, **parse(arguments.settings))
-    print(f"Wrote {arguments.file}")
-
+from apnet.cli.main import main
 
 if __name__ == "__main__":
-    run_tool(main)
+    raise SystemExit(main("export"))

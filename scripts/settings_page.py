@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from apnet.settings.job import GROUPS
-from apnet.settings.validation import declared_in
+from apnet.study.reference import documented_settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 MARKER = "<!-- The tables below are written by scripts/settings_page.py. -->\n"
@@ -16,11 +15,11 @@ def show(default: object) -> str:
 
 def page() -> str:
     lines = [PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER]
-    for group in GROUPS:
+    for group, settings in documented_settings().items():
         title, _, remark = group.__doc__.partition(".")
         lines += [f"## {title}\n", *[f"{remark.strip()}\n"] * bool(remark)]
         lines += ["| Setting | Default | Meaning |", "|---|---|---|"]
-        for name, one in declared_in(group).items():
+        for name, one in settings.items():
             lines.append(f"| `{name}` | {show(one.default)} | {one.described} |")
         lines.append("")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""apnet.save_capture"""
+"""`apnet.save_capture`: simulated signals as a capture file."""
 
 import tempfile
 from pathlib import Path
@@ -18,12 +18,18 @@ from apnet.world.signals import World
 
 
 def save_capture(path: PathLike, scenario: PathLike | None = None, **settings: Any) -> None:
-    """Write the signals that `simulate` would draw, with their truth, to .npz, .mat or .h5."""
-    file, say = Path(path).expanduser(), Progress().say
+    """Write the signals that `simulate` would draw, with their truth, to .npz, .mat or .h5.
+
+    >>> import numpy as np
+    >>> save_capture("signals.npz", aps=4, frames=3)
+    >>> np.load("signals.npz")["y_data"].shape  # (F, L, M, T)
+    (3, 4, 2, 10)
+    """
+    file, notify = Path(path).expanduser(), Progress().notify
     check_writable(file)
     with tempfile.TemporaryDirectory(prefix="apnet-") as scratch:
-        sweep, _ = check(Inputs(Path(scratch), say).settings(scenario, settings))
-        world, *others = {point.world for point in plan(sweep, Transport(), say)}
+        sweep, _ = check(Inputs(Path(scratch), notify).settings(scenario, settings))
+        world, *others = {point.world for point in plan(sweep, Transport(), notify)}
         if others:
             raise InputError(
                 f"These settings make {1 + len(others)} sets of signals, and a capture holds one."

@@ -1,12 +1,10 @@
-"""apnet.simulate"""
+"""`apnet.simulate`: a study in this process."""
 
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 from apnet.api.inputs import Inputs
-from apnet.cli.arguments import parse
 from apnet.engine.coordinator import Coordinator
 from apnet.errors import InputError
 from apnet.files.access import PathLike
@@ -15,9 +13,8 @@ from apnet.results.record import INPUTS
 from apnet.settings.validation import as_list
 from apnet.study.progress import Progress
 from apnet.study.running import run_study
+from apnet.study.scenario import load_scenario
 from apnet.transport.base import Transport
-
-_SILENT_SECONDS = 3
 
 
 def simulate(
@@ -35,11 +32,11 @@ def simulate(
     >>> simulate(receiver="vbep", topology=["grid", "tree"]).summary.messages_per_frame.tolist()
     [960.0, 600.0]
     """
-    if out is None and scenario is not None:
-        (out,) = as_list(parse([str(scenario)]).get("out"))[:1] or [None]
+    if out is None:
+        (out,) = as_list(load_scenario(scenario).get("out"))[:1] or [None]
     with tempfile.TemporaryDirectory(prefix="apnet-") as scratch:
         progress = _Notices(quiet, scratch)
-        inputs = Inputs(Path(out or scratch), progress.say)
+        inputs = Inputs(Path(out or scratch), progress.notify)
         try:
             given = inputs.settings(scenario, settings) | {"out": str(out or scratch)}
             outcome = run_study(given, Coordinator(Transport()), progress)
@@ -55,16 +52,14 @@ def simulate(
 
 
 class _Notices(Progress):
-    """Says what was read or skipped, but shows progress only where it is worth watching."""
+    """Notices that leave out the temporary folder, and progress only for a long study."""
+
+    silent_seconds = 3.0
 
     def __init__(self, quiet: bool, scratch: str) -> None:
         super().__init__(quiet)
         self.scratch = scratch
 
-    def say(self, line: str) -> None:
+    def notify(self, line: str) -> None:
         if not line.endswith(self.scratch):
-            super().say(line.replace(f"{Path(self.scratch).resolve() / INPUTS}/", ""))
-
-    def start(self, points: int, frames: int) -> None:
-        super().start(points, frames)
-        self.due = time.monotonic() + _SILENT_SECONDS
+            super().notify(line.replace(f"{Path(self.scratch).resolve() / INPUTS}/", ""))

@@ -1,26 +1,21 @@
-"""Flags and scenario files, both made from the settings' declarations."""
+"""The flags of `apnet run`, made from the settings' declarations."""
 
 import argparse
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from apnet import topology
 from apnet.errors import InputError
-from apnet.files.scenario import read_scenario
-from apnet.settings.job import GROUPS
-from apnet.settings.validation import DECLARED, as_list, declared_in, flag
-from apnet.study.catalogue import BUILT_IN
-from apnet.study.plan import FILE_SETTINGS
+from apnet.settings.validation import flag
+from apnet.study.reference import Groups, documented_settings
+from apnet.study.scenario import load_scenario, override
 
-_USAGE = "[mpirun -n N] python -m apnet.run [SCENARIO.toml] [--flag VALUE ...]"
+_USAGE = "[mpirun -n N] %(prog)s [SCENARIO.toml] [--flag VALUE ...]"
 _DESCRIPTION = (
     "Emulate a cell-free massive MIMO network. Each flag is also a key of the scenario file, and"
     " overrides it. Several values make a sweep over all combinations."
 )
-_RIVALS = {"power_dbm": "snr_db", "snr_db": "power_dbm"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,23 +32,12 @@ class _Values(argparse.Action):
         )
 
 
-def parse(argv: Sequence[str]) -> dict[str, Any]:
+def parse(argv: Sequence[str], program: str = "apnet run") -> dict[str, Any]:
     """The settings that the user gave, not yet checked."""
-    argv = _scenario_first([_respell(word) for word in argv])
-    flags = vars(_parser(argv).parse_args(argv))
-    path = flags.pop("scenario")
-    scenario = {} if path is None else _beside(Path(path), read_scenario(path))
-    return override(scenario, flags)
-
-
-def override(scenario: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """One way to set the power replaces the other too, unless it is only unset."""
-    replaced = {
-        rival
-        for name, rival in _RIVALS.items()
-        if any(str(value).lower() != "none" for value in as_list(given.get(name)))
-    }
-    return {name: value for name, value in scenario.items() if name not in replaced} | given
+    groups = documented_settings()
+    argv = _scenario_first([_respell(word) for word in argv], groups)
+    flags = vars(_parser(argv, groups, program).parse_args(argv))
+    return override(load_scenario(flags.pop("scenario")), flags)
 
 
 def _respell(word: str) -> str:
@@ -62,9 +46,9 @@ def _respell(word: str) -> str:
     return name.lower().replace("_", "-") + equals + value if word.startswith("--") else word
 
 
-def _scenario_first(argv: list[str]) -> list[str]:
+def _scenario_first(argv: list[str], groups: Groups) -> list[str]:
     """After a flag's values, or after a switch, the scenario would count as one more value."""
-    switches = {flag(name) for name, one in DECLARED.items() if one.is_switch}
+    switches = {flag(name) for own in groups.values() for name in own if own[name].is_switch}
     for place, (before, word) in enumerate(itertools.pairwise(argv), 1):
         is_value = word.startswith("--") or (before.startswith("--") and before not in switches)
         if word.lower().endswith(".toml") and not is_value:
@@ -72,15 +56,15 @@ def _scenario_first(argv: list[str]) -> list[str]:
     return argv
 
 
-def _parser(argv: Sequence[str]) -> _Parser:
-    parser = _Parser(usage=_USAGE, description=_DESCRIPTION, allow_abbrev=False)
+def _parser(argv: Sequence[str], groups: Groups, program: str) -> _Parser:
+    parser = _Parser(program, _USAGE, _DESCRIPTION, allow_abbrev=False)
     # argparse would take -1e3 and -inf for flags.
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
     parser.add_argument("scenario", nargs="?", help="A TOML file of settings.")
     common: dict[str, Any] = {"action": _Values, "default": argparse.SUPPRESS}
-    for group in GROUPS:
+    for group, settings in groups.items():
         section = parser.add_argument_group((group.__doc__ or "").rstrip("."))
-        for name, one in declared_in(group).items():
+        for name, one in settings.items():
             text = one.described.replace("%", "%%")
             text += "" if one.default is None else f" Default: {one.default}."
             if not one.is_switch:
@@ -91,27 +75,8 @@ def _parser(argv: Sequence[str]) -> _Parser:
             )
             negation: dict[str, Any] = common | {"dest": name, "nargs": 0, "const": False}
             section.add_argument(flag("no_" + name), help=argparse.SUPPRESS, **negation)
-    # Any other flag may be a setting of a user's own class, and is judged with the rest.
+    # Any other flag may be a setting of a user's own class, and is checked with the rest.
     words = {word.partition("=")[0] for word in argv if re.match(r"--\w", word)}
     for word in sorted(words - parser._option_string_actions.keys()):
         parser.add_argument(word, nargs="*", const=True, help=argparse.SUPPRESS, **common)
     return parser
-
-
-def _beside(scenario: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A file that a scenario names is looked for beside it first."""
-
-    names = set(topology.BUILT_IN).union(*BUILT_IN.values())
-
-    def locate(value: Any) -> Any:
-        if not isinstance(value, str) or value in names:
-            return value
-        is_there = any((scenario.parent / f).is_file() for f in (value, value.rpartition(":")[0]))
-        return str(scenario.parent / value) if is_there else value
-
-    return {
-        name: [locate(one) for one in as_list(value)]
-        if name in (*FILE_SETTINGS, *BUILT_IN)
-        else value
-        for name, value in settings.items()
-    }

@@ -5,7 +5,7 @@ from typing import Any
 from tabulate import tabulate
 
 from apnet.metrics.accuracy import Row
-from apnet.results.cautions import LIVE_ONLY, divergence, older_points
+from apnet.results.cautions import cautions
 
 _FIGURES = {
     "nmse_frame_db": ("frame NMSE dB", ".2f"),
@@ -31,23 +31,14 @@ def render(summary: list[Row]) -> str:
     ]
     headers = labels + [title for title, _ in figures.values()]
     alignment = ["left"] * len(labels) + ["right"] * len(figures)
-    lines = [tabulate(cells, headers, disable_numparse=True, colalign=alignment)]
-    lines += [*divergence(summary), *older_points(summary)]
-    if len({row["dead_aps"] for row in summary if row["nmse_db"] is not None}) > 1:
-        lines.append(LIVE_ONLY)
-    if any(row["drops"] == 1 and not row["capture"] for row in summary):
-        lines.append("One drop is one placement of the users, not an average: see --drops.")
-    if "nmse_db" not in figures and "ser" not in figures:
-        lines.append(
-            "The capture has no truth to score against; --save-estimates keeps the estimates."
-        )
-    return "\n".join(lines)
+    table = tabulate(cells, headers, disable_numparse=True, colalign=alignment)
+    return "\n".join([table, *cautions(summary)])
 
 
 def _swept(summary: list[Row]) -> list[str]:
     """The settings with several values, and those whose absence is all that tells points apart.
 
-    `fusion_used` mostly says what `fusion` does.
+    `fusion` is left out if the column `fusion_used` tells them apart as well.
     """
 
     def kinds(names: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""Batches on their way to the ranks, and reports on their way back to the coordinator."""
+"""Rank 0 scatters batches of frames to the workers, and gathers their reports."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -29,16 +29,16 @@ class Task(NamedTuple):
 
 
 class Coordinator:
-    """The coordinator's hold on all ranks, itself among them."""
+    """Rank 0's control of the other ranks. It hosts APs too."""
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
-        self.at_work = False  # If so, the ranks cannot be dismissed, only aborted.
-        self.dismissed = False
+        self.workers_busy = False  # If so, the workers cannot be stopped, only aborted.
+        self.stopped = False
 
     def watch(self, deadline: float) -> None:
         self.transport.watch(deadline)
-        self._tell_all(deadline)
+        self._broadcast(deadline)
 
     def run(
         self, setup: Setup, world: World, batches: Iterable[Frames]
@@ -46,41 +46,42 @@ class Coordinator:
         """Each batch in turn, with the reports of the ranks that worked on it."""
         transport, batches = self.transport, iter(batches)
         copies = place(setup.networks[0], world.ap_positions, transport.size)
-        teams = [_team(setup, hosts) for hosts in copies]
-        self.at_work = True
-        for hosts, team in zip(copies, teams, strict=True):
-            for rank in team.keys() - {COORDINATOR}:
+        shares = [_aps_by_rank(setup, hosts) for hosts in copies]
+        self.workers_busy = True
+        for hosts, aps in zip(copies, shares, strict=True):
+            for rank in aps.keys() - {COORDINATOR}:
                 transport.send(rank, Assignment(setup, hosts))
-        self.at_work = False
-        while wave := list(zip(teams, itertools.islice(batches, len(teams)), strict=False)):
-            self.at_work = True
-            for team, frames in wave:
-                for rank in team.keys() - {COORDINATOR}:
-                    transport.send(rank, Task(frames, world.scatter(frames, team[rank])))
-            team, frames = wave[0]
-            signals = world.scatter(frames, team[COORDINATOR])()
+        self.workers_busy = False
+        # With more ranks than APs, each copy of the network takes one batch of a wave.
+        while wave := list(zip(shares, itertools.islice(batches, len(shares)), strict=False)):
+            self.workers_busy = True
+            for aps, frames in wave:
+                for rank in aps.keys() - {COORDINATOR}:
+                    transport.send(rank, Task(frames, world.scatter(frames, aps[rank])))
+            aps, frames = wave[0]
+            signals = world.scatter(frames, aps[COORDINATOR])()
             own = emulate(setup, frames, signals, copies[0], transport)
             finished = [
-                (frames, [transport.receive(r) if r != COORDINATOR else own for r in team])
-                for team, frames in wave
+                (frames, [transport.receive(r) if r != COORDINATOR else own for r in aps])
+                for aps, frames in wave
             ]
-            self.at_work = False
+            self.workers_busy = False
             yield from finished
 
-    def dismiss(self) -> None:
-        if not self.dismissed:
-            self.dismissed = True
-            self._tell_all(None)
+    def stop_workers(self) -> None:
+        if not self.stopped:
+            self.stopped = True
+            self._broadcast(None)
             self.transport.close()
 
-    def _tell_all(self, message: float | None) -> None:
+    def _broadcast(self, message: float | None) -> None:
         for rank in range(1, self.transport.size):
             self.transport.send(rank, message)
 
 
 @reusing_memory()
 def serve(transport: Transport) -> None:
-    """The whole life of a rank other than the coordinator."""
+    """A worker's main loop."""
     warm_up()  # The coordinator is still planning.
     while (message := transport.receive(COORDINATOR)) is not None:
         if isinstance(message, Assignment):
@@ -93,7 +94,7 @@ def serve(transport: Transport) -> None:
     transport.close()
 
 
-def _team(setup: Setup, hosts: list[int]) -> dict[int, list[int]]:
-    """The APs whose signals each rank is dealt."""
+def _aps_by_rank(setup: Setup, hosts: list[int]) -> dict[int, list[int]]:
+    """The APs whose signals each rank needs."""
     ranks = np.array(hosts)
     return {r: setup.scored_at(np.flatnonzero(ranks == r).tolist()) for r in sorted(set(hosts))}

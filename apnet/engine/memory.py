@@ -34,7 +34,7 @@ def reusing_memory() -> Iterator[None]:
 
 
 def on_deep_stack[T](work: Callable[[], T]) -> T:
-    """Kernels keep their matrices on the stack, and those of many antennas outgrow the usual."""
+    """Run `work` in a thread with a large stack, where kernels keep their M x M matrices."""
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -11,12 +11,12 @@ def place(network: Network, positions: Floats, ranks: int) -> list[list[int]]:
     copies = -(-ranks // len(network))
     links = np.array(network.links, np.int64).reshape(-1, 2)
     placements = []
-    for team in np.array_split(np.arange(ranks), copies):
+    for group in np.array_split(np.arange(ranks), copies):
         hosts = np.empty(len(network), np.int64)
-        pending = [(np.arange(len(network)), team)]
+        pending = [(np.arange(len(network)), group)]
         while pending:
             aps, members = pending.pop()
-            if len(members) in (1, len(aps)):  # With a rank for each AP, rank i plays AP i.
+            if len(members) in (1, len(aps)):  # With a rank for each AP, rank i hosts AP i.
                 hosts[aps] = members
                 continue
             half = len(members) // 2

@@ -143,7 +143,7 @@ def _without_counts(table: Table) -> tuple[Table, list[int]]:
 
 
 def _check_shape(table: Table, rows: list[Row]) -> None:
-    """With no header to vouch for them, the rows must look like links and like nothing else."""
+    """With no header, the rows must look like links and like nothing else."""
     widths = [len(list(takewhile(lambda cell: cell[:1] != "{", row.cells))) for row in rows]
     usual = Counter(widths).most_common(1)[0][0]
     for row, width in zip(rows, widths, strict=True):
@@ -185,7 +185,7 @@ def _link(table: Table, row: Row, a: int, b: int) -> Link:
     ends = [row.cell(a), row.cell(b)]
     if not all(ends):
         raise table.error(row, "a link needs two ends, as in '0 1' or '0,1'. Add the other one.")
-    # Unless the header vouches for them, fractions show a file of another kind.
+    # Unless the header names the ends, fractions show a file of another kind.
     if any(whole(end) is None and is_number(end) for end in ends) and not _end_columns(
         table.header
     ):

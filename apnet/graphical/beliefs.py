@@ -13,7 +13,13 @@ from apnet.graphical.field import PairwiseMRF, normalise
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    """For a batch, every result has a first axis of problems."""
+    """What `alpha_bp` returns. For a batch, every result has a first axis of problems.
+
+    >>> from apnet.graphical import alpha_bp
+    >>> beliefs = alpha_bp(PairwiseMRF([[0, 2], [0, 0]], {(0, 1): np.eye(2)}))
+    >>> beliefs.converged, beliefs.decisions
+    (True, array([1, 1]))
+    """
 
     marginals: Floats  # (N, A)
     converged: bool | Bools
@@ -32,8 +38,8 @@ class Beliefs:
     def pair_marginals(self) -> Floats:
         """(E, A, A), along `mrf.edges`. At a fixed point they sum to `marginals`, for any α."""
         # Where a message is -inf, so is the belief that contains it.
-        heard = np.where(self.messages > -np.inf, self.messages, 0)
-        cavity = self.log_beliefs[:, self.mrf.edges] - self.alpha * heard
+        finite = np.where(self.messages > -np.inf, self.messages, 0)
+        cavity = self.log_beliefs[:, self.mrf.edges] - self.alpha * finite
         joint = self.alpha * self.mrf.tables + cavity[:, :, 0, :, None] + cavity[:, :, 1, None, :]
         return np.asarray(self.mrf.as_given(normalise(joint, (-2, -1))))
 
@@ -44,9 +50,14 @@ class Beliefs:
 
 
 def bethe_free_energy(mrf: PairwiseMRF, result: Beliefs) -> Any:
-    """Σ over factors of D[b ‖ f], plus Σᵢ (Lᵢ - 1) H[bᵢ], where Lᵢ factors touch variable i.
+    """The Bethe free energy: a number, or one for each problem. With α = 1 on a tree it is -log Z.
 
-    A number, or one for each problem. With α = 1 on a tree it is -log Z.
+    It is Σ over factors of D[b ‖ f], plus Σᵢ (Lᵢ - 1) H[bᵢ], where Lᵢ factors touch variable i.
+
+    >>> from apnet.graphical import alpha_bp
+    >>> field = PairwiseMRF(np.zeros((2, 2)), {(0, 1): np.log([[3, 1], [1, 3]])})  # Z = 8
+    >>> round(bethe_free_energy(field, alpha_bp(field, alpha=1)), 3)
+    -2.079
     """
     if not (isinstance(mrf, PairwiseMRF) and isinstance(result, Beliefs)):
         raise InputError("bethe_free_energy takes a PairwiseMRF, then what alpha_bp returned.")
@@ -67,6 +78,6 @@ def bethe_free_energy(mrf: PairwiseMRF, result: Beliefs) -> Any:
 
 def _divergence(belief: Floats, log_factor: Floats | float) -> Floats:
     """Σ b log(b / f) over the last axis, with 0 log 0 = 0."""
-    held = belief > 0
-    log_ratio = np.log(np.where(held, belief, 1)) - np.where(held, log_factor, 0)
+    positive = belief > 0
+    log_ratio = np.log(np.where(positive, belief, 1)) - np.where(positive, log_factor, 0)
     return np.asarray((belief * log_ratio).sum(-1))

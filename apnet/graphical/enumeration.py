@@ -17,7 +17,12 @@ _CHUNK = 2**17
 
 
 def exact_marginals(mrf: PairwiseMRF) -> Floats:
-    """([B,] N, A) probabilities."""
+    """Each variable's marginal probabilities, ([B,] N, A).
+
+    >>> field = PairwiseMRF(np.log([[0.9, 0.1], [0.5, 0.5]]), {(0, 1): np.log([[3, 1], [1, 3]])})
+    >>> exact_marginals(field)[1].round(3)
+    array([0.7, 0.3])
+    """
 
     def marginals(joint: Floats) -> Floats:
         rest, rows = normalise(joint, 0), []
@@ -31,7 +36,11 @@ def exact_marginals(mrf: PairwiseMRF) -> Floats:
 
 
 def exact_map(mrf: PairwiseMRF) -> Ints:
-    """The ([B,] N) states of the most likely assignment."""
+    """The ([B,] N) states of the most likely assignment.
+
+    >>> exact_map(PairwiseMRF([[0, 2], [1, 0]], {(0, 1): [[0, -5], [-5, 0]]}))
+    array([1, 1])
+    """
 
     def states(joint: Floats) -> Ints:
         place_values = mrf.states ** np.arange(mrf.variables)[::-1]
@@ -41,7 +50,11 @@ def exact_map(mrf: PairwiseMRF) -> Ints:
 
 
 def log_partition(mrf: PairwiseMRF) -> Any:
-    """log Z: a number, or one for each problem."""
+    """log Z: a number, or one for each problem.
+
+    >>> round(math.exp(log_partition(PairwiseMRF(np.zeros((3, 2)), {}))))
+    8
+    """
     return _enumerate(mrf, lambda joint: joint.max(0) - np.log(normalise(joint, 0).max(0)))
 
 

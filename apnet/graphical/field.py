@@ -18,6 +18,10 @@ class PairwiseMRF:
     `unary` is (N, A), and `pairwise` maps (i, j) to an (A, A) table whose rows are the states of
     i. All are log-potentials, and -inf forbids a state or a pair of states. Any of the arrays
     may have a first axis of B problems; those without it are shared by all problems.
+
+    >>> field = PairwiseMRF(np.zeros((3, 2)), {(0, 1): np.eye(2), (1, 2): np.eye(2)})
+    >>> field.variables, field.states, field.edges.tolist()
+    (3, 2, [[0, 1], [1, 2]])
     """
 
     batch: tuple[int, ...]  # () or (B,)

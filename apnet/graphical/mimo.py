@@ -25,7 +25,12 @@ _HIGHEST_SNR = 1e12
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """For a batch, every result has a first axis of problems."""
+    """What `LinearModel.detect` returns. For a batch, every result has a first axis of problems.
+
+    >>> detection = LinearModel([[1.0]], [0.5], 1.0, [-1, 1]).detect()
+    >>> detection.symbols, detection.marginals.round(2)
+    (array([1.]), array([[0.27, 0.73]]))
+    """
 
     symbols: NDArray[Any]  # (N,) points of the alphabet
     marginals: Floats  # (N, S), in the order of the alphabet
@@ -39,6 +44,10 @@ class LinearModel:
     `channel` is ([B,] M, N) and `received` ([B,] M). `noise_variance`, a number or (B,), is that
     of one entry of y: of both its parts together if any of the arrays is complex.
     Square QAM is solved as 2N real variables of √S levels; other alphabets as they are.
+
+    >>> model = LinearModel([[1, 0.5], [0.2, 1]], [0.6, -0.7], 0.1, alphabet=[-1, 1])
+    >>> model.detect().symbols, model.detect_map()
+    (array([ 1., -1.]), array([ 1., -1.]))
     """
 
     def __init__(
@@ -50,25 +59,25 @@ class LinearModel:
     ) -> None:
         h, y, noise, self.alphabet = _checked(channel, received, noise_variance, alphabet)
         self._levels = self.alphabet
-        # The states that spell each point: its own, or those of its real and imaginary parts.
-        self._spelling = np.arange(len(self.alphabet))[None]
+        # The states that make up each point: its own, or those of its real and imaginary parts.
+        self._point_states = np.arange(len(self.alphabet))[None]
         is_complex = any(map(np.iscomplexobj, (h, y, self.alphabet)))
         parts = np.concatenate([self.alphabet.real, self.alphabet.imag])
         # QPSK that is written as exp(jφ) is square only up to rounding.
         _, first, states = np.unique((parts / abs(parts).max()).round(9), True, True)
         if len(first) ** 2 == len(self.alphabet):
-            self._levels, self._spelling = parts[first], states.reshape(2, -1)
+            self._levels, self._point_states = parts[first], states.reshape(2, -1)
             h = np.block([[h.real, -h.imag], [h.imag, h.real]])
             y, noise, is_complex = np.concatenate([y.real, y.imag], -1), noise / 2, False
         # A Gaussian's exponent is -|error|² / variance, times this.
-        self._sharpness = 1.0 if is_complex else 0.5
+        self._exponent_scale = 1.0 if is_complex else 0.5
         whitened = h.conj().swapaxes(-1, -2) / noise[..., None, None]
         self._gram, self._matched = whitened @ h, np.matmul(whitened, y[..., None])[..., 0]
 
     def field(self) -> PairwiseMRF:
         """The posterior. For square QAM, the real parts come first, and levels ascend."""
-        points, gram = self._levels, self._sharpness * self._gram
-        linear = 2 * self._sharpness * (self._matched[..., None] * points.conj()).real
+        points, gram = self._levels, self._exponent_scale * self._gram
+        linear = 2 * self._exponent_scale * (self._matched[..., None] * points.conj()).real
         unary = linear - _diagonal(gram)[..., None] * abs(points) ** 2
         products = -2 * np.outer(points.conj(), points)
         pairs = combinations(range(gram.shape[-1]), 2)
@@ -83,9 +92,11 @@ class LinearModel:
         """
         results = [piece._propagate(alpha, mmse_prior, options) for piece in self._pieces()]
         beliefs, converged, iterations = map(_join, zip(*results, strict=True))
-        parts = np.split(beliefs, len(self._spelling), axis=-2)
-        spelt = [part[..., states] for part, states in zip(parts, self._spelling, strict=True)]
-        marginals = np.prod(spelt, axis=0)
+        parts = np.split(beliefs, len(self._point_states), axis=-2)
+        factors = [
+            part[..., states] for part, states in zip(parts, self._point_states, strict=True)
+        ]
+        marginals = np.prod(factors, axis=0)
         return Detection(self.alphabet[marginals.argmax(-1)], marginals, converged, iterations)
 
     def detect_mmse(self) -> NDArray[Any]:
@@ -117,24 +128,24 @@ class LinearModel:
         if mmse_prior:
             mean, variance = self._gaussian_posterior()
             distance = abs(self._levels - mean[..., None]) ** 2
-            prior = -self._sharpness * distance / variance[..., None]
+            prior = -self._exponent_scale * distance / variance[..., None]
         result = alpha_bp(self.field(), alpha, log_prior=prior, **options)
         return result.marginals, result.converged, result.iterations
 
     def _gaussian_posterior(self) -> tuple[NDArray[Any], Floats]:
         """Each variable's mean and variance, were the symbols Gaussian."""
-        centre, spread = self._levels.mean(), self._levels.var()
-        snr = spread * _diagonal(self._gram).max(-1, keepdims=True)
+        centre, power = self._levels.mean(), self._levels.var()
+        snr = power * _diagonal(self._gram).max(-1, keepdims=True)
         weight = _HIGHEST_SNR / np.maximum(snr, _HIGHEST_SNR)
-        prior = np.eye(self._gram.shape[-1]) / spread
+        prior = np.eye(self._gram.shape[-1]) / power
         covariance = np.linalg.inv(weight[..., None] * self._gram + prior)
-        mean = covariance @ (weight * self._matched + centre / spread)[..., None]
+        mean = covariance @ (weight * self._matched + centre / power)[..., None]
         return mean[..., 0], _diagonal(covariance)
 
     def _points(self, states: Ints) -> NDArray[Any]:
-        by_spelling = np.empty((len(self._levels),) * len(self._spelling), self.alphabet.dtype)
-        by_spelling[tuple(self._spelling)] = self.alphabet
-        return np.asarray(by_spelling[tuple(np.split(states, len(self._spelling), axis=-1))])
+        by_states = np.empty((len(self._levels),) * len(self._point_states), self.alphabet.dtype)
+        by_states[tuple(self._point_states)] = self.alphabet
+        return np.asarray(by_states[tuple(np.split(states, len(self._point_states), axis=-1))])
 
 
 def _join(pieces: Sequence[Any]) -> Any:

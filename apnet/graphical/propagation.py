@@ -14,7 +14,7 @@ from apnet.graphical.field import PairwiseMRF, normalise, require_field, select
 from apnet.lanes import layout
 from apnet.lanes.compiler import kernel, step
 from apnet.lanes.functions import anywhere, load, maximum, where
-from apnet.lanes.layout import Lanes
+from apnet.lanes.layout import RealLanes
 from apnet.lanes.scalars import Mask, Real
 
 # Table entries in one call of the kernel: this bounds its memory, and lets Ctrl-C through.
@@ -60,13 +60,15 @@ def alpha_bp(
 
     rule = float(alpha), float(damping), schedule == "sequential"
     # Constants change no marginal, but large ones would swallow the messages' digits.
-    unary = np.broadcast_to(_level(mrf.unary, (2,)), (mrf.problems, mrf.variables, mrf.states))
+    unary = np.broadcast_to(
+        _less_maximum(mrf.unary, (2,)), (mrf.problems, mrf.variables, mrf.states)
+    )
     order = _up_and_down(mrf.edges)
     size = layout.LANES * max(1, _CHUNK // (layout.LANES * (mrf.tables[0].size + unary[0].size)))
     parts = []
     for start in range(0, mrf.problems, size):
         chunk = slice(start, start + size)
-        own, tables = layout.pack(unary[chunk]), _level(select(mrf.tables, chunk), (2, 3))
+        own, tables = layout.pack(unary[chunk]), _less_maximum(select(mrf.tables, chunk), (2, 3))
         beliefs = layout.empty(own.shape)
         messages = layout.zeros((len(own), len(mrf.edges), 2, mrf.states))
         sweeps, moves = layout.zeros((len(own),)), layout.empty((len(own),))
@@ -85,14 +87,14 @@ def alpha_bp(
     return Beliefs(marginals, converged, used, float(alpha), mrf, beliefs, messages)
 
 
-def _unpack(values: Lanes, problems: int) -> Floats:
+def _unpack(values: RealLanes, problems: int) -> Floats:
     """A field with no edges has no messages to unpack."""
     return (
         layout.unpack(values, problems) if values.size else np.empty((problems, *values.shape[1:]))
     )
 
 
-def _level(potentials: Floats, axes: tuple[int, ...]) -> Floats:
+def _less_maximum(potentials: Floats, axes: tuple[int, ...]) -> Floats:
     """Each factor, less its largest log."""
     top = potentials.max(axes, keepdims=True)
     return np.asarray(potentials - np.where(top > FORBIDDEN, top, 0))
@@ -106,10 +108,10 @@ def _up_and_down(edges: Ints) -> Ints:
 
 @kernel
 def _propagate(
-    field: tuple[Lanes, Lanes, Ints, Ints],
+    field: tuple[RealLanes, RealLanes, Ints, Ints],
     settings: tuple[float, float, bool, int, float],
-    results: tuple[Lanes, Lanes, Lanes, Lanes],
-    scratch: tuple[Lanes, Lanes],
+    results: tuple[RealLanes, RealLanes, RealLanes, RealLanes],
+    scratch: tuple[RealLanes, RealLanes],
 ) -> None:
     unary, tables, edges, order = field
     alpha, damping, sequential, iterations, tolerance = settings
@@ -119,7 +121,7 @@ def _propagate(
         # A unary factor's message follows the same rule, f^α old^(1-α), so it stays a power of f:
         # f^(1 - missing). Letting the evidence in gradually finds better fixed points.
         missing: Real = load(1.0)
-        depth = _depth(unary[b])
+        magnitude = _largest_magnitude(unary[b])
         moves[b] = load(math.inf)
         _gather(unary[b], 1 - missing, messages[b], edges, beliefs[b])
         for _ in range(iterations):
@@ -130,7 +132,7 @@ def _propagate(
             moved = _sweep(
                 graph, alpha, damping, sequential, moving, beliefs[b], messages[b], scratch
             )
-            moved = maximum(depth * (alpha * abs(missing) - _ROUNDING), moved)
+            moved = maximum(magnitude * (alpha * abs(missing) - _ROUNDING), moved)
             relaxing = moving & (abs(missing) > _ROUNDING**2) & (abs(missing) < _DIVERGED)
             missing = where(relaxing, missing * (1 - alpha * (1 - damping)), missing)
             _gather(unary[b], 1 - missing, messages[b], edges, beliefs[b])
@@ -139,16 +141,18 @@ def _propagate(
 
 
 @step
-def _depth(unary: Lanes) -> Real:
+def _largest_magnitude(unary: RealLanes) -> Real:
     """The size of the lowest log-potential that is not forbidden."""
-    depth = load(0.0)
+    magnitude = load(0.0)
     for i, x in np.ndindex(unary.shape):
-        depth = maximum(where(load(unary[i, x]) > FORBIDDEN, -unary[i, x], 0.0), depth)
-    return depth  # type: ignore[no-any-return]
+        magnitude = maximum(where(load(unary[i, x]) > FORBIDDEN, -unary[i, x], 0.0), magnitude)
+    return magnitude  # type: ignore[no-any-return]
 
 
 @step
-def _gather(unary: Lanes, share: Real, messages: Lanes, edges: Ints, beliefs: Lanes) -> None:
+def _gather(
+    unary: RealLanes, share: Real, messages: RealLanes, edges: Ints, beliefs: RealLanes
+) -> None:
     for i, x in np.ndindex(unary.shape):
         beliefs[i, x] = where(load(unary[i, x]) > FORBIDDEN, share * unary[i, x], FORBIDDEN)
     for edge, end, x in np.ndindex(messages.shape):
@@ -157,14 +161,14 @@ def _gather(unary: Lanes, share: Real, messages: Lanes, edges: Ints, beliefs: La
 
 @step
 def _sweep(
-    graph: tuple[Lanes, Ints, Ints],
+    graph: tuple[RealLanes, Ints, Ints],
     alpha: float,
     damping: float,
     sequential: bool,
     moving: Mask,
-    beliefs: Lanes,
-    messages: Lanes,
-    scratch: tuple[Lanes, Lanes],
+    beliefs: RealLanes,
+    messages: RealLanes,
+    scratch: tuple[RealLanes, RealLanes],
 ) -> Real:
     """Update every message once, and return the largest undamped move, rounding aside."""
     tables, edges, order = graph

@@ -27,12 +27,12 @@ _ERROR_OF_LOST_USER = 2
 
 
 def unit(row: Mapping[str, Any]) -> str:
-    """Frames of one drop share its gains, so where there are several drops, they are the sample."""
+    """The independent unit of the sample: the drop, whose frames share gains, if there are many."""
     return "drop" if row["drops"] > 1 else "frame"
 
 
 def samples(row: Mapping[str, Any], sums: Mapping[str, NDArray[Any]]) -> Samples:
-    """From a point's row of the summary, and the sums of its tally."""
+    """Each error figure's sample, from a point's row of the summary and its tally's sums."""
     prefix = unit(row) + "."
     by_group = {key.removeprefix(prefix): sums[key] for key in sums if key.startswith(prefix)}
     frames_in_unit = min(row["frames"], row["frames_run"]) if row["drops"] > 1 else 1
@@ -81,7 +81,7 @@ def cells(intervals: Mapping[str, Interval]) -> Row:
 
 
 def difference(point: Samples, reference: Samples) -> dict[str, Interval]:
-    """Of the figures that both have, over the same APs."""
+    """The paired difference of each figure that both have over the same APs."""
     return {
         name: sample.minus(reference[name])
         for name, sample in point.items()
@@ -90,9 +90,10 @@ def difference(point: Samples, reference: Samples) -> dict[str, Interval]:
 
 
 def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Each point with the first that has its signals and receiver, or else its signals, or else
-    its unit. The first of a kind is thus held against the first of the wider kind. Any point with
-    the same live APs goes before one with others.
+    """Each point with its reference in differences.csv.
+
+    That is the first earlier point with its signals and receiver, or else with its signals, or
+    else with its unit. Any point with the same live APs goes before one with others.
     """
     first: dict[tuple[Any, ...], Row] = {}
     for row in summary:

@@ -16,7 +16,7 @@ from apnet.plugins.requests import Estimate
 
 
 class ChannelScore(NamedTuple):
-    """In the observations' units, so a user counts by its power as well as its gain."""
+    """An AP's channel errors, in the observations' units, which include each user's power."""
 
     error: Floats  # (F, K), squared
     power: Floats  # (F, K), of the true channel
@@ -126,7 +126,7 @@ class Scorer:
         return self._for_all(self._tracked(np.ones((self.frames, self.user_count), bool)))
 
     def _tracked(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From (F, K, ...) to the users that the AP tracks, with zeros for nobody."""
+        """From (F, K, ...) to the users that the AP tracks, with zeros in unused places."""
         users = self.users
         if users is None:
             return values

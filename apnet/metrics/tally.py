@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Frames and drops are pooled into this many groups, each in turn. The groups are independent, so
-# their spread gives intervals, and they are the same in every point, so differences are paired.
+# their variance gives intervals, and they are the same in every point, so differences are paired.
 GROUPS = 1024
 # The edges of the histogram of each user's NMSE in each frame. The outer bins hold all beyond.
 NMSE_EDGES_DB = np.arange(-120, 40.1, 0.25)
@@ -34,6 +34,6 @@ class Tally:
         return int(self.total("frames") or 0)
 
     def total(self, name: str) -> float | None:
-        """Of one of the sums that are kept by group."""
+        """The sum over all groups of frames, or None if it was not measured."""
         groups = self.sums.get("frame." + name)
         return None if groups is None else float(groups.sum())

@@ -1,19 +1,6 @@
-"""Draw a study's figures and report.html again."""
+"""python -m apnet.report, which is `apnet report`."""
 
-import argparse
-
-from apnet.cli.tools import run_tool
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m apnet.report", description=__doc__)
-    parser.add_argument("folder", help="The study's folder.")
-    folder = parser.parse_args().folder
-
-    from apnet.report.page import write_report
-
-    print(f"The report is {write_report(folder)}")
-
+from apnet.cli.main import main
 
 if __name__ == "__main__":
-    run_tool(main)
+    raise SystemExit(main("report"))

@@ -11,13 +11,13 @@ from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from apnet.core.arrays import Bools, Floats
-from apnet.report.selection import MOST_CURVES, Selection, spread
-from apnet.report.style import COLOURS, HEIGHT, Pens, Plot, decades, panels, title
+from apnet.report.selection import MOST_CURVES, Selection, evenly_spaced
+from apnet.report.style import COLOURS, HEIGHT, LineStyles, Plot, decades, panels, title
 from apnet.results.cautions import LIVE_ONLY
 
 FIGURES = ("nmse_frame_db", "nmse_db", "ser")
 
-_MOST_SCALES, _MOST_PANELS, _MOST_ROWS, _MOST_MARKS = 3, 9, 40, 15
+_MOST_X_AXES, _MOST_PANELS, _MOST_ROWS, _MOST_MARKS = 3, 9, 40, 15
 _REACH_DB, _ROW_REACH_DB, _DODGE_INCHES = 4, 50, 0.035
 _HEADS: dict[str, Any] = {"x": (CARETLEFT, CARETRIGHT), "y": (CARETDOWN, CARETUP)}
 _HEAD: dict[str, Any] = {"linewidths": 0, "alpha": 0.7}
@@ -28,29 +28,31 @@ _TRIANGLES = " A filled triangle is the upper bound of a point with no errors."
 
 def accuracy_plots(selection: Selection) -> Iterator[Plot]:
     figures = [name for name in FIGURES if selection.summary[name].notna().any()]
-    scales = selection.scales(selection.summary)[:_MOST_SCALES]
-    for scale in scales:
+    x_axes = selection.x_axes(selection.summary)[:_MOST_X_AXES]
+    for x in x_axes:
         # Only the likeliest axis gets every point; a large sweep would take long to draw.
-        points, held = (selection.summary, "") if scale == scales[0] else selection.focus(scale)
+        points, remark = (selection.summary, "") if x == x_axes[0] else selection.focus(x)
         for figure in figures:
             if np.isfinite(points[figure]).any():
-                yield _against(selection, points, scale, figure, held)
-    if figures and not scales:
+                yield _against(selection, points, x, figure, remark)
+    if figures and not x_axes:
         yield _point_by_point(selection, figures)
 
 
-def draw_level(axes: Axes, level: float, pen: Any) -> None:
-    """For a point to which the x axis does not apply."""
-    axes.plot([0, 0.5, 1], [level] * 3, transform=axes.get_yaxis_transform(), markevery=[1], **pen)
+def draw_level(axes: Axes, level: float, style: Any) -> None:
+    """A horizontal line, for a point to which the x axis does not apply."""
+    axes.plot(
+        [0, 0.5, 1], [level] * 3, transform=axes.get_yaxis_transform(), markevery=[1], **style
+    )
 
 
-def draw_curve(axes: Axes, x: pd.Series, points: pd.DataFrame, figure: str, pen: Any) -> None:
+def draw_curve(axes: Axes, x: pd.Series, points: pd.DataFrame, figure: str, style: Any) -> None:
     """Points with intervals. Of those to which x does not apply, the last is a level line."""
     for _, level in points[x.isna()].tail(1).iterrows():
         if figure == "ser" and level["ser"] == 0:
-            _draw_limits(axes, [0.5], [level["ser_high"]], pen, axes.get_yaxis_transform())
+            _draw_limits(axes, [0.5], [level["ser_high"]], style, axes.get_yaxis_transform())
         else:
-            draw_level(axes, level[figure], pen)
+            draw_level(axes, level[figure], style)
     if x.isna().all():
         return
     x, points = x.dropna(), points[x.notna()]
@@ -58,20 +60,19 @@ def draw_curve(axes: Axes, x: pd.Series, points: pd.DataFrame, figure: str, pen:
     is_zero = (value == 0) & (figure == "ser")
     order = np.argsort(x.to_numpy())
     shown = np.where(is_zero, np.nan, value)
-    marked = order[spread(len(order), _MOST_MARKS)]
+    marks = evenly_spaced(len(order), _MOST_MARKS)
+    marked = order[marks]
     if len(order) == 1:  # A bound's line has no markers, and so would not show.
-        pen = {"marker": "_"} | pen
-    axes.plot(x.iloc[order], shown[order], **pen, markevery=spread(len(order), _MOST_MARKS))
+        style = {"marker": "_"} | style
+    axes.plot(x.iloc[order], shown[order], **style, markevery=marks)
     bars = marked[~is_zero[marked]]
-    ends, cut = _bars(points.iloc[bars], figure)
-    axes.vlines(x.iloc[bars], ends[0], ends[1], pen["color"], linewidth=0.7, alpha=0.6)
+    at, (ends, cut) = x.iloc[bars], _bars(points.iloc[bars], figure)
+    axes.vlines(at, ends[0], ends[1], style["color"], linewidth=0.7, alpha=0.6)
     for end, goes_on, head in zip(ends, cut, _HEADS["y"], strict=True):
         if goes_on.any():
-            axes.scatter(
-                x.iloc[bars][goes_on], end[goes_on], 24, pen["color"], marker=head, **_HEAD
-            )
+            axes.scatter(at[goes_on], end[goes_on], 24, style["color"], marker=head, **_HEAD)
     if is_zero.any():
-        _draw_limits(axes, x[is_zero], high[is_zero], pen, axes.transData)
+        _draw_limits(axes, x[is_zero], high[is_zero], style, axes.transData)
 
 
 def _bars(points: pd.DataFrame, figure: str, reach: float = _REACH_DB) -> tuple[Floats, Bools]:
@@ -84,15 +85,16 @@ def _bars(points: pd.DataFrame, figure: str, reach: float = _REACH_DB) -> tuple[
     return np.where(cut, np.add.outer([-_REACH_DB, _REACH_DB], value), ends), cut
 
 
-def _draw_limits(axes: Axes, x: Any, high: Any, pen: Any, transform: Transform) -> None:
+def _draw_limits(axes: Axes, x: Any, high: Any, style: Any, transform: Transform) -> None:
     """Points with no errors have the same upper bound, so each curve's stand a little aside."""
     before = sum(line.get_marker() == "v" for line in axes.lines)
     inches = _DODGE_INCHES * ((before + 1) // 2) * (-1) ** before
-    (line,) = axes.plot(x, high, "v", color=pen["color"], transform=transform)
+    (line,) = axes.plot(x, high, "v", color=style["color"], transform=transform)
     line.set_transform(transform + ScaledTranslation(inches, 0, axes.figure.dpi_scale_trans))
 
 
 def notes(points: pd.DataFrame, figures: list[str], reach: float = _REACH_DB) -> str:
+    """A caption's sentences on the bars and markers."""
     arrows = _ARROWS * any(_bars(points, figure, reach)[1].any() for figure in figures)
     return _BARS + arrows + _TRIANGLES * bool("ser" in figures and (points["ser"] == 0).any())
 
@@ -102,14 +104,14 @@ def rates(points: pd.DataFrame) -> Any:
     return np.r_[np.fmax(points["ser_low"], points["ser"] / 1.5), points["ser"], points["ser_high"]]
 
 
-def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, held: str) -> Plot:
+def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, remark: str) -> Plot:
     names = selection.varying(points, [name for name in selection.swept if name != x])
     scored = points.dropna(subset=figure)
     sets = selection.by_live_aps(scored)
     # Error rates can be compared across failures, but a bound holds for its own live APs only.
     if len(sets) > 1 and (figure != "ser" or scored["bound"].any()):
         names = [name for name in names if name != "fail_aps"]
-        held += f" {LIVE_ONLY}" * (figure != "ser")
+        remark += f" {LIVE_ONLY}" * (figure != "ser")
     else:
         sets = [("", scored)]
     facets = _facets(selection, points, names)
@@ -119,15 +121,15 @@ def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, he
         for heading, part in _parts(selection, alike, facets)
     ]
     if len(parts) > _MOST_PANELS:
-        held += f" {_MOST_PANELS} of {len(parts)} panels are shown."
-        parts = [parts[place] for place in spread(len(parts), _MOST_PANELS)]
-    pens = Pens(selection, points, [name for name in names if name not in facets])
+        remark += f" {_MOST_PANELS} of {len(parts)} panels are shown."
+        parts = [parts[place] for place in evenly_spaced(len(parts), _MOST_PANELS)]
+    styles = LineStyles(selection, points, [name for name in names if name not in facets])
     height = HEIGHT if len(parts) < 3 else 0.8 * HEIGHT
-    drawing, grid = panels(len(parts), height=height, sharey=True)
+    canvas, grid = panels(len(parts), height=height, sharey=True)
     for axes, (heading, part) in zip(grid, parts, strict=True):
         for curve in selection.groups(part, [*names, "fail_aps"]):
             if len(curve := curve[~np.isinf(curve[x])]):
-                draw_curve(axes, curve[x], curve, figure, pens.take(curve.iloc[0]))
+                draw_curve(axes, curve[x], curve, figure, styles.take(curve.iloc[0]))
         axes.set_title(heading)
         axes.set_xlabel(title(x))
         _scale(axes, points[x])
@@ -135,13 +137,13 @@ def _against(selection: Selection, points: pd.DataFrame, x: str, figure: str, he
             axes.set_ylabel(title(figure))
     if figure == "ser":
         decades(grid[0], "y", rates(points), top=0)
-    pens.add_legend(drawing)
+    styles.add_legend(canvas)
     if scored[x].isna().any():
-        held += f" A point without {x} is a level line."
+        remark += f" A point without {x} is a level line."
     if np.isinf(points[x]).any():
-        held += f" Points with an infinite {x} are in the table only."
-    caption = f"{title(figure)} against {x}.{notes(points, [figure])}{held}"
-    return Plot(f"{figure}_vs_{x}", caption, drawing)
+        remark += f" Points with an infinite {x} are in the table only."
+    caption = f"{title(figure)} against {x}.{notes(points, [figure])}{remark}"
+    return Plot(f"{figure}_vs_{x}", caption, canvas)
 
 
 def _fold(heading: str) -> str:
@@ -185,16 +187,16 @@ def _scale(axes: Axes, column: pd.Series) -> None:
             axes.set_xscale("log")
             axes.xaxis.set_minor_locator(ticker.NullLocator())
     if len(values) <= 6 or axes.get_xscale() == "log":
-        ticks = values[spread(len(values), 7)]
+        ticks = values[evenly_spaced(len(values), 7)]
         axes.set_xticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
 
 
 def _point_by_point(selection: Selection, figures: list[str]) -> Plot:
-    shown = selection.summary.iloc[spread(len(selection.summary), _MOST_ROWS)]
+    shown = selection.summary.iloc[evenly_spaced(len(selection.summary), _MOST_ROWS)]
     sets = [alike for _, alike in selection.by_live_aps(shown)]
     points = pd.concat(sets)
     labels = [selection.legend(point, selection.swept) for _, point in points.iterrows()]
-    drawing, grid = panels(len(figures), height=0.6 + 0.19 * max(3, len(points)), sharey=True)
+    canvas, grid = panels(len(figures), height=0.6 + 0.19 * max(3, len(points)), sharey=True)
     rows, colours = np.arange(len(points)), np.where(points["bound"], "black", COLOURS[0])
     for axes, figure in zip(grid, figures, strict=True):
         value, ((low, high), cut) = points[figure].to_numpy(), _bars(points, figure, _ROW_REACH_DB)
@@ -216,4 +218,4 @@ def _point_by_point(selection: Selection, figures: list[str]) -> Plot:
         caption += f" {LIVE_ONLY} A line separates them."
     if len(points) < len(selection.summary):
         caption += f" {len(points)} of {len(selection.summary)} points are shown."
-    return Plot("accuracy", caption, drawing)
+    return Plot("accuracy", caption, canvas)

@@ -20,7 +20,7 @@ _LOAD_COLOURS = ListedColormap(colormaps["viridis_r"](np.linspace(0.2, 1, 128)))
 
 
 def network_plot(results: Results, selection: Selection) -> Plot:
-    points, held = selection.focus("topology")
+    points, remark = selection.focus("topology")
     linked = points[points["links"] > 0]
     # One map for each topology, whole if possible, under the receiver that does best on it.
     ranked = (linked if len(linked) else points).sort_values(["bound", "nmse_frame_db"])
@@ -31,23 +31,23 @@ def network_plot(results: Results, selection: Selection) -> Plot:
     colours = ScalarMappable(Normalize(0, heaviest or 1), _LOAD_COLOURS)
     names = dict.fromkeys(["topology", "receiver", *selection.varying(points, selection.swept)])
 
-    drawing, grid = panels(len(shown), height=2.9 if len(shown) in (1, 2, 4) else 2.3)
+    canvas, grid = panels(len(shown), height=2.9 if len(shown) in (1, 2, 4) else 2.3)
     for axes, (number, point), load in zip(grid, shown.iterrows(), loads, strict=True):
         aps, users = (table[table["point"] == number] for table in (results.aps, results.users))
         _draw(axes, aps, users.dropna(subset="x_m"), load.tail(_MOST_LINKS), colours)
         axes.set_title(textwrap.fill(selection.label(point, names), 32))
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel("y (m)")
-    drawing.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    canvas.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     caption = "The APs" + ", and the users of the first drop" * bool(results.users["x_m"].count())
     if heaviest:
         label = "Bits a frame, both ways"
-        bar = drawing.colorbar(colours, ax=grid, label=label, shrink=0.8, aspect=30)
+        bar = canvas.colorbar(colours, ax=grid, label=label, shrink=0.8, aspect=30)
         bar.formatter = ticker.EngFormatter(sep="")
         caption += ". A link's width and colour show its load"
     if max(map(len, loads)) > _MOST_LINKS:
-        held += f" Only the {_MOST_LINKS:,} busiest links are drawn."
-    return Plot("map", f"{caption}.{held}", drawing)
+        remark += f" Only the {_MOST_LINKS:,} busiest links are drawn."
+    return Plot("map", f"{caption}.{remark}", canvas)
 
 
 def _loads(links: pd.DataFrame, point: int) -> pd.Series:

@@ -12,13 +12,13 @@ from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.metrics.accuracy import Row
 from apnet.report.accuracy import FIGURES, accuracy_plots
-from apnet.report.courses import course_plots
+from apnet.report.convergence import convergence_plots
 from apnet.report.network import network_plot
 from apnet.report.selection import Selection
-from apnet.report.sheets import sheets
 from apnet.report.style import COLUMN, paper, render
+from apnet.report.tables import page_tables
 from apnet.report.topologies import topology_table
-from apnet.results.cautions import LIVE_ONLY, divergence, older_points
+from apnet.results.cautions import ONE_DROP, cautions
 from apnet.results.reading import Results, load
 from apnet.results.writing import replacing, writable, write_table
 
@@ -28,13 +28,19 @@ _OUR_FIGURES = re.compile(
 
 
 def write_report(results: Results | PathLike, folder: PathLike | None = None) -> Path:
-    """Write report.html, figures/ and topologies.csv, by default into the study's own folder."""
+    """Write report.html, figures/ and topologies.csv, by default into the study's own folder.
+
+    >>> import apnet
+    >>> results = apnet.simulate(receiver="pilot", frames=8, quiet=True)
+    >>> write_report(results, "pilots").as_posix()
+    'pilots/report.html'
+    """
     results = results if isinstance(results, Results) else load(results)
-    place, selection = _place(results, folder), Selection(results)
+    target, selection = _target(results, folder), Selection(results)
     with paper():
         plots = [
             *accuracy_plots(selection),
-            *course_plots(results, selection),
+            *convergence_plots(results, selection),
             network_plot(results, selection),
         ]
         drawn = [render(plot.figure) for plot in plots]
@@ -50,12 +56,12 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
         record=results.record,
         summary=results.summary,
         swept=selection.swept,
-        cautions=list(_cautions(results, selection)),
+        cautions=list(_cautions(results)),
         figures=[
             (plot, base64.b64encode(files["png"]).decode(), plot.figure.get_figwidth() > COLUMN + 1)
             for plot, files in zip(plots, drawn, strict=True)
         ],
-        sheets=sheets(results, selection, topologies),
+        tables=page_tables(results, selection, topologies),
     )
     files = {
         f"{plot.name}.{suffix}": content
@@ -63,29 +69,29 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
         for suffix, content in formats.items()
     }
     try:
-        _replace_figures(place / "figures", files, selection.settings)
-        write_table(place / "topologies.csv", topologies.columns, _rows(topologies))
-        with replacing(place / "report.html") as file:
+        _replace_figures(target / "figures", files, selection.settings)
+        write_table(target / "topologies.csv", topologies.columns, _rows(topologies))
+        with replacing(target / "report.html") as file:
             file.write(page.encode(errors="backslashreplace"))
     except InputError as error:
         cause = getattr(error.__cause__, "strerror", error)
         raise InputError(
-            f"Cannot write the report into {place}: {cause}. The results are whole. Make room or"
+            f"Cannot write the report into {target}: {cause}. The results are whole. Make room or"
             " allow writing, then draw it with python -m apnet.report."
         ) from error
-    return place / "report.html"
+    return target / "report.html"
 
 
-def _place(results: Results, folder: PathLike | None) -> Path:
+def _target(results: Results, folder: PathLike | None) -> Path:
     """A report replaces an earlier one, but neither another study's nor figures of the user's."""
     if not (folder := folder or results.folder):
         raise InputError("These results have no folder of their own. Name one for the report.")
-    place = Path(folder).expanduser()
-    if results.folder is None or place.resolve() != results.folder.resolve():
-        has_figures = any(place.glob("figures/*")) and not (place / "topologies.csv").exists()
-        if has_figures or (place / "run.json").exists():
-            raise InputError(f"{place} holds other results or figures. Name a new folder.")
-    return place
+    target = Path(folder).expanduser()
+    if results.folder is None or target.resolve() != results.folder.resolve():
+        has_figures = any(target.glob("figures/*")) and not (target / "topologies.csv").exists()
+        if has_figures or (target / "run.json").exists():
+            raise InputError(f"{target} holds other results or figures. Name a new folder.")
+    return target
 
 
 def _replace_figures(folder: Path, files: dict[str, bytes], settings: list[str]) -> None:
@@ -101,23 +107,14 @@ def _replace_figures(folder: Path, files: dict[str, bytes], settings: list[str])
                 old.unlink()
 
 
-def _cautions(results: Results, selection: Selection) -> Iterator[str]:
+def _cautions(results: Results) -> Iterator[str]:
     summary = results.summary
     if results.unfinished:
         yield "This study is not finished. The same command, with this folder as --out, goes on."
-    yield from divergence(rows := _rows(summary))
-    yield from older_points(rows)
-    if selection.dead[summary["nmse_db"].notna()].nunique() > 1:
-        yield LIVE_ONLY
     if (summary["symbol_errors"] >= summary["min_errors"]).any():
         yield "A point stops at min_errors, so some may have fewer frames than others."
-    if summary[list(FIGURES)].isna().all(axis=None):
-        yield "The capture has no truth to score against, so only the traffic is shown."
-    elif ((summary["drops"] == 1) & summary["capture"].isna()).any():
-        yield (
-            "One drop is one placement of the users, not an average: figures and intervals hold"
-            " for that placement only. --drops gives more."
-        )
+    for line in cautions(_rows(summary)):
+        yield line + " Figures and intervals hold for that placement only." * (line == ONE_DROP)
 
 
 def _rows(table: pd.DataFrame) -> list[Row]:

@@ -16,8 +16,8 @@ MOST_CURVES = 10
 
 _LONGEST_NAME = 32
 _POWERS = ("snr_db", "power_dbm")
-_SPEAK_FOR_THEMSELVES = ("receiver", "topology", "codec", "modulation")
-_NO_SCALE = ("seed",)
+_LABELLED_BY_VALUE = ("receiver", "topology", "codec", "modulation")
+_NO_AXIS = ("seed",)
 # These may differ only because another setting does, and then add nothing to a label.
 _MAY_FOLLOW = (
     *("fail_at", "min_snr_db", "rounds", "beta", "max_hops", "bits", "codec", "fusion"),
@@ -26,6 +26,8 @@ _MAY_FOLLOW = (
 
 
 class Selection:
+    """`swept` are the settings that tell points apart; `following` vary only because those do."""
+
     def __init__(self, results: Results) -> None:
         summary = results.summary
         self.settings: list[str] = list(summary.loc[:, :"frames_run"])[1:-1]
@@ -45,7 +47,10 @@ class Selection:
 
     @staticmethod
     def varying(points: pd.DataFrame, names: Iterable[str]) -> list[str]:
-        """The receiver comes first. An empty cell is a value where it means "without"."""
+        """Those of `names` that differ among `points`, the receiver first.
+
+        An empty cell counts as a value where it means "without".
+        """
         optional = ("fail_links", "max_hops", "beta")
         always = (*MODEL_SETTINGS, "fail_aps", "min_errors")
         linked = points[points["fusion_used"].notna()]
@@ -58,13 +63,13 @@ class Selection:
         ]
         return sorted(found, key=lambda name: name != "receiver")
 
-    def scales(self, points: pd.DataFrame) -> list[str]:
+    def x_axes(self, points: pd.DataFrame) -> list[str]:
         """The swept settings that can be an x axis, the likeliest first."""
 
         def count(name: str) -> int:
             """The most values that it takes along one curve."""
             values = points[name]
-            if name in _NO_SCALE or values.dtype.kind not in "if":
+            if name in _NO_AXIS or values.dtype.kind not in "if":
                 return 0
             curves = self.groups(points[np.isfinite(values)], set(self.swept) - {name})
             return max(map(len, curves), default=0)
@@ -80,7 +85,7 @@ class Selection:
         return [g for _, g in points.groupby(keys, sort=False, dropna=False)] if keys else [points]
 
     def by_live_aps(self, points: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-        """The points that can be compared in NMSE, each set with words for its dead APs."""
+        """The points that can be compared in NMSE, each set with a title for its dead APs."""
         return [
             (f"Dead: AP {shorten(str(dead))}" if dead else "All APs live", part)
             for dead, part in points.groupby(self.dead, sort=False)
@@ -91,7 +96,7 @@ class Selection:
 
     def label(self, point: pd.Series, names: Iterable[str]) -> str:
         return ", ".join(
-            ("" if name in _SPEAK_FOR_THEMSELVES else f"{name} ") + self.show(name, point[name])
+            ("" if name in _LABELLED_BY_VALUE else f"{name} ") + self.show(name, point[name])
             for name in names
             if pd.notna(point[name])
         )
@@ -102,26 +107,26 @@ class Selection:
         return self.label(point, names) or self.label(point, ["receiver"])
 
     def focus(self, along: str | None = None) -> tuple[pd.DataFrame, str]:
-        """Few enough points of one set of signals for a figure, and words that say which."""
-        points, held = self.summary, []
+        """Few enough points of one set of signals for a figure, and a remark on which."""
+        points, fixed = self.summary, []
         free = [name for name in self.swept if name != along]
         while varying := self.varying(points, free):
             signals = [name for name in varying if name in MODEL_SETTINGS]
             if not signals and len(self.groups(points, varying)) <= MOST_CURVES:
                 break
-            name = (signals or sorted(varying, key=self._order_of_holding))[0]
+            name = (signals or sorted(varying, key=self._order_of_fixing))[0]
             free.remove(name)
             values = points[name].dropna().unique()
             if name not in MODEL_SETTINGS and len(varying) == 1:
-                kept = values[spread(len(values), MOST_CURVES - 1)]
+                kept = values[evenly_spaced(len(values), MOST_CURVES - 1)]
             else:
                 kept = [_typical(name, values.tolist())]
             applies_to_none = points[name].isna() & (name not in MODEL_SETTINGS)
             points = points[points[name].isin(kept) | applies_to_none]
-            held.append(f"{name} {', '.join(self.show(name, value) for value in kept)}")
-        return points, f" Shown for {'; '.join(held)}." if held else ""
+            fixed.append(f"{name} {', '.join(self.show(name, value) for value in kept)}")
+        return points, f" Shown for {'; '.join(fixed)}." if fixed else ""
 
-    def _order_of_holding(self, name: str) -> tuple[bool, bool, int]:
+    def _order_of_fixing(self, name: str) -> tuple[bool, bool, int]:
         return name == "receiver", name == "topology", -self.summary[name].nunique()
 
 
@@ -131,8 +136,8 @@ def _typical(name: str, values: list[Any]) -> Any:
     return values[0] if isinstance(values[0], str) else sorted(values)[len(values) // 2]
 
 
-def spread(count: int, most: int) -> list[int]:
-    """Evenly spaced places, from the first to the last."""
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """At most `most` indices into `count` items, from the first to the last."""
     return [round(place) for place in np.linspace(0, count - 1, min(count, most))]
 
 

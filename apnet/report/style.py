@@ -118,12 +118,12 @@ def render(figure: Figure) -> dict[str, bytes]:
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
-class Pens:
-    """A look for each curve. Where receivers and more vary, dashes tell the receivers apart."""
+class LineStyles:
+    """Each curve's colour, marker and dashes. If more than the receiver varies, dashes mark it."""
 
     def __init__(self, selection: Selection, points: pd.DataFrame, names: Sequence[str]) -> None:
         self.selection, self.names = selection, selection.varying(points, names)
-        self.pens: dict[str, dict[str, Any]] = {}
+        self.styles: dict[str, dict[str, Any]] = {}
         curves = [group.iloc[0] for group in selection.groups(points, {"receiver", *self.names})]
         plain = [point for point in curves if not point["bound"]]
         receivers = {point["receiver"] for point in plain if "receiver" in self.names}
@@ -131,43 +131,45 @@ class Pens:
         others = [name for name in self.names if name != "receiver" or not is_crossed]
         seen: dict[str, list[Hashable]] = {}
 
-        def turn(kind: str, key: Hashable, looks: Sequence[Any]) -> Any:
+        def cycled(kind: str, key: Hashable, choices: Sequence[Any]) -> Any:
             keys = seen.setdefault(kind, [])
             keys += [key] * (key not in keys)
-            return looks[keys.index(key) % len(looks)]
+            return choices[keys.index(key) % len(choices)]
 
         # The receivers that come later are the better ones, and get the solid line.
         for point in reversed(plain):
-            turn("dashes", point["receiver"] if is_crossed else None, _DASHES)
+            cycled("dashes", point["receiver"] if is_crossed else None, _DASHES)
         for point in curves:
             label, key = selection.legend(point, self.names), selection.label(point, others)
             if point["bound"] and plain:
-                greys = turn("grey", key, ("black", "#777777", "#aaaaaa"))
-                pen = {"color": greys, "linestyle": turn("bound", label, _BOUND_DASHES)}
+                greys = cycled("grey", key, ("black", "#777777", "#aaaaaa"))
+                style = {"color": greys, "linestyle": cycled("bound", label, _BOUND_DASHES)}
             else:
-                pen = {
-                    "color": turn("colour", key, COLOURS),
-                    "marker": turn("marker", key, MARKERS),
-                    "linestyle": turn("dashes", point["receiver"] if is_crossed else None, _DASHES),
+                style = {
+                    "color": cycled("colour", key, COLOURS),
+                    "marker": cycled("marker", key, MARKERS),
+                    "linestyle": cycled(
+                        "dashes", point["receiver"] if is_crossed else None, _DASHES
+                    ),
                     "markerfacecolor": "none",
                 }
-            self.pens[label] = pen
+            self.styles[label] = style
         self.used: set[str] = set()
 
     def take(self, point: pd.Series) -> dict[str, Any]:
         label = self.selection.legend(point, self.names)
         self.used.add(label)
-        return self.pens[label]
+        return self.styles[label]
 
     def add_legend(self, figure: Figure) -> None:
         """Below the axes, where it hides nothing; the figure grows to make room."""
-        if not (labels := [label for label in self.pens if label in self.used]):
+        if not (labels := [label for label in self.styles if label in self.used]):
             return
         width, height = figure.get_size_inches()
         entry = _HANDLE_INCHES + _LETTER_INCHES * max(map(len, labels))
         rows = math.ceil(len(labels) / max(1, int(width / entry)))
         figure.set_size_inches(max(width, entry), height + rows * _LEGEND_ROW_INCHES)
-        handles = [Line2D([], [], **self.pens[label]) for label in labels]
+        handles = [Line2D([], [], **self.styles[label]) for label in labels]
         columns = math.ceil(len(labels) / rows)
         figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
@@ -181,13 +183,14 @@ def decades(
     high = min(math.floor(math.log10(positive.max()) + 1), top)
     low = min(math.floor(math.log10(positive.min()) - 0.01), high - 1)
     axis: Axis = getattr(axes, f"{which}axis")
+    set_scale = axes.set_xscale if which == "x" else axes.set_yscale
     step = math.ceil((high - low) / 8)
     ticks = [10.0**power for power in range(int(high), int(low) - 1, -step)]
     if zero and (values == 0).any():
-        getattr(axes, f"set_{which}scale")("symlog", linthresh=10.0**low, linscale=0.5)
+        set_scale("symlog", linthresh=10.0**low, linscale=0.5)
         limits, ticks = (-0.3 * 10.0**low, 10.0**high), [*ticks, 0]
     else:
-        getattr(axes, f"set_{which}scale")("log")
+        set_scale("log")
         limits = (10.0**low, 10.0**high)
     minor = [m * tick for tick in ticks[1:] for m in range(2, 10) if tick and step == 1]
     axis.set_ticks(ticks, [_power_of_ten(tick) for tick in ticks])

@@ -21,7 +21,7 @@ class Damaged(InputError):
 
 @contextmanager
 def checking(path: Path) -> Iterator[None]:
-    """Parsers raise all manner of errors on a damaged file, a seek before its start among them."""
+    """Turn a parser's error into `Damaged`. EINVAL is one too: a seek before the file's start."""
     try:
         yield
     except InputError, MemoryError, FileNotFoundError:
@@ -35,7 +35,7 @@ def checking(path: Path) -> Iterator[None]:
 
 
 def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
-    """Members have checksums, but their index has none, so it is held against its own count."""
+    """Open a zip file, and check its index against its count of members, as it has no CRC."""
     archive = zipfile.ZipFile(file)
     file.seek(-12, os.SEEK_END)
     if int.from_bytes(file.read(2), "little") != len(archive.namelist()):

@@ -58,7 +58,7 @@ class Journal:
             os.fsync(file.fileno())  # No saved tally may count frames that a crash would lose.
 
     def publish(self, frames: int) -> None:
-        """In the order of drops and frames, which an extended study does not compute them in."""
+        """Turn the journal into the .npz file, sorted by drop and then by frame."""
         if not self.path.exists():
             return
         keys = [(part["frame"].copy(), part["drop"].copy()) for part in self._read_journal(frames)]
@@ -147,7 +147,7 @@ def _write_entries(file: IO[bytes], arrays: Arrays) -> None:
 
 
 def _checksums(entries: NDArray[Any]) -> list[int]:
-    """Each covers the type too, and so the journal's header."""
+    """A CRC for each entry. It covers the dtype too, and so the journal's header."""
     start = zlib.crc32(repr(entries.dtype.descr).encode())
     rows = entries.view(np.uint8).reshape(len(entries), -1)
     return [zlib.crc32(row, start) for row in rows[:, : -entries[_CHECKSUM].itemsize]]

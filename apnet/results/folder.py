@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from apnet.errors import InputError
@@ -27,7 +27,7 @@ class Folder:
         self._tables_due = 0.0
 
     def begin(self, number: int, point: Description) -> State:
-        """The state to add to. What other code left stays in the folder until this moment."""
+        """The state to add to. Another version's work stays in the folder until this moment."""
         slot = self.slots[number]
         if slot.state and not slot.afresh:
             return State.of(point, slot.state.tally)
@@ -78,7 +78,7 @@ def open_folder(
     points: Sequence[Description],
     sweep: Sweep,
     ranks: int,
-    say: Callable[[str], None],
+    notify: Callable[[str], None],
 ) -> Iterator[Folder]:
     """Hold the folder against other jobs. It must be empty, or hold a study that this extends."""
     path = _new_folder() if out is None else Path(out).expanduser()
@@ -87,32 +87,29 @@ def open_folder(
         names = [entry.name for entry in path.iterdir() if not entry.name.startswith(".")]
     if names and RECORD not in names:
         raise InputError(f"{path} holds other files. Name a new or empty folder with --out.")
-    with holding(path, say) as check_held:
+    with holding(path, notify) as check_held:
         if (path / RECORD).exists():
-            slots = resume(path, points, sweep, say)
+            slots = resume(path, points, sweep, notify)
         else:
-            slots = [Slot.new(points, place) for place in range(len(points))]
+            slots = [Slot.new(points, position) for position in range(len(points))]
         folder = Folder(path, slots, check_held)
         # States of format 1 need its record and tables, so they are rewritten before those are.
         folder.save_states()
         with writable(path):
             for number in (n for n, slot in enumerate(slots) if slot.state is None):
                 state_file(path, number).unlink(missing_ok=True)  # Any such file is damaged.
-        write_record(path, sweep, ranks, [slot.entry for slot in slots])
-        with writable(path):
+            write_record(path, sweep, ranks, [slot.entry for slot in slots])
             (path / "state").mkdir(exist_ok=True)
         yield folder
 
 
 def _new_folder() -> Path:
     stamp = time.strftime("%Y-%m-%d_%H%M%S")
-    for attempt in itertools.count(1):
-        path = Path("results", stamp if attempt == 1 else f"{stamp}_{attempt}")
-        with writable(path):
-            path.parent.mkdir(exist_ok=True)
-            try:
+    path, attempts = Path("results", stamp), itertools.count(2)
+    with writable(path):
+        path.parent.mkdir(exist_ok=True)
+        while True:
+            with suppress(FileExistsError):
                 path.mkdir()
-            except FileExistsError:
-                continue
-        break
-    return path
+                return path
+            path = path.with_name(f"{stamp}_{next(attempts)}")

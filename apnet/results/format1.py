@@ -1,4 +1,7 @@
-"""Format 1 kept only sums in `state/`. The rest of a point is in run.json and in the tables."""
+"""Reads the folders of apnet 0.1.0, which are in format 1.
+
+It kept only sums in `state/`. The rest of a point is in run.json and in the CSV tables.
+"""
 
 import csv
 import io
@@ -23,7 +26,7 @@ _TABLES = ("summary", "links", "aps", "users", "distribution")
 _BOUNDS = ("genie", "known-channel")
 _LABEL_BITS = {"bpsk": 1, "qpsk": 2, "8psk": 3, "16qam": 4, "64qam": 6, "256qam": 8}
 
-# The settings that decide what each table says of a point. One that has them too can stand in.
+# The settings that decide a point's rows in each table. Points that share them share those rows.
 _SITES = (
     *("aps", "users", "seed", "layout", "area_m", "wrap_around", "correlation"),
     *("capture", "ap_positions", "user_positions", "gains", "channels"),
@@ -41,7 +44,7 @@ _DECIDED_BY = {
 def migrate(
     folder: Path, entries: Sequence[Entry], tallies: Mapping[int, Tally]
 ) -> tuple[dict[int, State], list[Path]]:
-    """The states, and the tables that were cut short of what nothing else tells.
+    """The states, and the tables that have lost rows which cannot be rebuilt.
 
     The tables lagged behind the states, so a killed job leaves some places and links unknown.
     """
@@ -69,7 +72,7 @@ def migrate(
 
 
 def completed(state: State, point: Description) -> State:
-    """What no table told is taken from today's point, which has the same APs and users."""
+    """Fill in what no table held from the requested point, which has the same APs and users."""
     own, names = state.description, ["label_bits", "ap_names", "ap_positions", "user_positions"]
     if own.settings["topology"] == point.settings["topology"] and point.links is not None:
         names += ["links", "diameter"] * (len(point.links) == len(state.tally.sums["link.bits"]))
@@ -78,7 +81,7 @@ def completed(state: State, point: Description) -> State:
 
 
 def _with_diverged(tally: Tally) -> Tally:
-    """Single frames are not known, so in a point that is worse than no estimate, groups count."""
+    """Format 1 has no count of diverged frames. Where NMSE exceeds 0 dB, count diverged groups."""
     sums = tally.sums
     if "frame.error" not in sums or sums["frame.error"].sum() <= sums["frame.power"].sum():
         return tally

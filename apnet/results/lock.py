@@ -15,11 +15,11 @@ _LEASE_SECONDS = 30.0
 
 
 @contextmanager
-def holding(folder: Path, say: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+def holding(folder: Path, notify: Callable[[str], None]) -> Iterator[Callable[[], None]]:
     """Gives a check to make before writing, as a job that was suspended may have lost its lease."""
     with writable(folder):
         try:
-            lock = _acquire(folder, say)
+            lock = _acquire(folder, notify)
         except Timeout:
             raise InputError(
                 f"Another job is writing to {folder}. Wait, or name another --out."
@@ -35,7 +35,7 @@ def holding(folder: Path, say: Callable[[str], None]) -> Iterator[Callable[[], N
         lock.release()
 
 
-def _acquire(folder: Path, say: Callable[[str], None]) -> BaseFileLock:
+def _acquire(folder: Path, notify: Callable[[str], None]) -> BaseFileLock:
     # filelock's own stand-in for flock would outlive a job that is killed on another host.
     lock: BaseFileLock = FileLock(folder / ".lock", fallback_to_soft=False)
     try:
@@ -47,6 +47,6 @@ def _acquire(folder: Path, say: Callable[[str], None]) -> BaseFileLock:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            say(f"Waiting {_LEASE_SECONDS:.0f} s to see whether the job in {folder} still runs.")
+            notify(f"Waiting {_LEASE_SECONDS:.0f} s to see whether the job in {folder} still runs.")
             lock.acquire(timeout=1.2 * _LEASE_SECONDS)
     return lock

@@ -1,4 +1,4 @@
-"""Which of today's points each stored point is, going by what the user asked for.
+"""Matches a folder's stored points to the points requested now, by the settings that were given.
 
 Defaults are not compared, so a later apnet may add settings and change defaults freely.
 """
@@ -21,27 +21,29 @@ from apnet.settings.validation import DECLARED, Sweep
 Settings = dict[str, Any]
 
 
-class _Gap(Enum):
-    """Why a setting has another value in today's point than in a stored one."""
+class _Cause(Enum):
+    """Why a setting has another value in a requested point than in a stored one."""
 
     GROWN = auto()  # more frames, drops or errors are wanted
-    RESOLVED = auto()  # the same is asked for, but apnet now makes something else of it
+    REINTERPRETED = auto()  # the same is asked for, but apnet now makes something else of it
     APPLIED = auto()  # the same is asked for, and the point no longer ignores it
     OTHER = auto()  # these are two points of one sweep
     CHANGED = auto()  # the user asks for something else
 
 
-class Heir(NamedTuple):
-    """One of today's points that may take a stored point's place. The nearest sorts first."""
+class Match(NamedTuple):
+    """A requested point that may continue or replace a stored one. The closest sorts first."""
 
-    reread: int  # how many settings apnet now takes otherwise
+    reinterpreted: int  # how many settings apnet now takes otherwise
     limits: tuple[float, ...]  # how far each has grown
     renamed: bool  # whether its files have other names
-    place: int  # among today's points
-    covered: bool  # whether the stored point's figures answer it
+    position: int  # among the requested points
+    answered: bool  # whether the stored figures hold for it
 
 
 class Matcher:
+    """`then` and `now` are the values given for each setting, in the stored command and today."""
+
     def __init__(
         self,
         stored: Sequence[Entry],
@@ -49,25 +51,25 @@ class Matcher:
         points: Sequence[Description],
         now: Sweep,
     ) -> None:
-        self.points, self.today = points, [_by_content(point) for point in points]
+        self.points, self.requested = points, [_by_content(point) for point in points]
         # The receivers are swept by default, and a topology's file may set the number of APs.
         self.names = list(dict.fromkeys(["receiver", *now, *then, "aps"]))
-        self.then, self.now = _spelled(then, stored), _spelled(now, points)
-        self._index = cache(self._make_index)
+        self.then, self.now = _as_text(then, stored), _as_text(now, points)
+        self._lookup = cache(self._make_lookup)
 
-    def heirs(self, old: Entry, folder: Path) -> list[Heir]:
-        """None at all if apnet no longer makes the point; an error if the user no longer asks."""
+    def matches(self, old: Entry, folder: Path) -> list[Match]:
+        """Closest first; none if apnet no longer makes the point. Raises if the user changed it."""
         was = _by_content(old)
         fixed = tuple(name for name in self.names if name not in LIMITS)
         signals = tuple(name for name in fixed if name in MODEL_SETTINGS)
         for names in (fixed, signals, ()):  # A large sweep cannot try all pairs.
-            places = self._index(names).get(tuple(map(was.get, names)), [])
-            gaps = {place: self._gaps(was, self.today[place]) for place in places}
-            fitting = [p for p in places if {_Gap.OTHER, _Gap.CHANGED}.isdisjoint(gaps[p].values())]
-            if fitting:
-                return sorted(self._heir(old, place, gaps[place]) for place in fitting)
-        nearest = min(gaps, key=lambda p: _count(gaps[p], _Gap.OTHER, _Gap.CHANGED))
-        changed = [name for name, gap in gaps[nearest].items() if gap is _Gap.CHANGED]
+            positions = self._lookup(names).get(tuple(map(was.get, names)), [])
+            causes = {p: self._causes(was, self.requested[p]) for p in positions}
+            conflicts = {p: _count(causes[p], _Cause.OTHER, _Cause.CHANGED) for p in positions}
+            if fitting := [p for p in positions if not any(conflicts[p])]:
+                return sorted(self._match(old, p, causes[p]) for p in fitting)
+        nearest = min(positions, key=conflicts.__getitem__)
+        changed = [name for name, cause in causes[nearest].items() if cause is _Cause.CHANGED]
         if changed and not old.superseded:
             name = changed[0]
             before, after = old.settings[name], self.points[nearest].settings.get(name)
@@ -79,43 +81,43 @@ class Matcher:
 
     def grown(self, was: Settings, now: Settings) -> list[str]:
         """The limits that the user has raised."""
-        return [n for n in LIMITS if n in self.names and self._gap(n, was, now) is _Gap.GROWN]
+        return [n for n in LIMITS if n in self.names and self._cause(n, was, now) is _Cause.GROWN]
 
-    def _make_index(self, names: tuple[str, ...]) -> dict[tuple[Any, ...], list[int]]:
-        index = defaultdict(list)
-        for place, settings in enumerate(self.today):
-            index[tuple(map(settings.get, names))].append(place)
-        return index
+    def _make_lookup(self, names: tuple[str, ...]) -> dict[tuple[Any, ...], list[int]]:
+        lookup = defaultdict(list)
+        for position, settings in enumerate(self.requested):
+            lookup[tuple(map(settings.get, names))].append(position)
+        return lookup
 
-    def _heir(self, old: Entry, place: int, gaps: dict[str, _Gap]) -> Heir:
-        now = self.points[place].settings
-        resolved, applied = _count(gaps, _Gap.RESOLVED, _Gap.APPLIED)
-        limits = tuple(now[name] or float("inf") if name in gaps else 0 for name in LIMITS)
+    def _match(self, old: Entry, position: int, causes: dict[str, _Cause]) -> Match:
+        now = self.points[position].settings
+        reinterpreted, applied = _count(causes, _Cause.REINTERPRETED, _Cause.APPLIED)
+        limits = tuple(now[name] or float("inf") if name in causes else 0 for name in LIMITS)
         renamed = any(old.settings[name] != now.get(name) for name in old.inputs)
-        return Heir(resolved + applied, limits, renamed, place, not applied)
+        return Match(reinterpreted + applied, limits, renamed, position, not applied)
 
-    def _gaps(self, was: Settings, now: Settings) -> dict[str, _Gap]:
-        return {name: gap for name in self.names if (gap := self._gap(name, was, now))}
+    def _causes(self, was: Settings, now: Settings) -> dict[str, _Cause]:
+        return {name: cause for name in self.names if (cause := self._cause(name, was, now))}
 
-    def _gap(self, name: str, was: Settings, now: Settings) -> _Gap | None:
+    def _cause(self, name: str, was: Settings, now: Settings) -> _Cause | None:
         before, after = was.get(name), now.get(name)
         if before == after:
             return None
         if name in LIMITS:
             if was["capture"] and name != "min_errors":  # Its drops may be counted anew.
                 return None
-            return _Gap.GROWN if has_grown(name, was, now) else _Gap.CHANGED
+            return _Cause.GROWN if has_grown(name, was, now) else _Cause.CHANGED
         if name not in was:  # A new setting's default is what apnet did before it.
             is_default = name in DECLARED and after == DECLARED[name].default
-            return _Gap.RESOLVED if is_default else _Gap.OTHER
+            return _Cause.REINTERPRETED if is_default else _Cause.OTHER
         if name not in self.now:
-            return _Gap.OTHER if name == "receiver" and name not in self.then else _Gap.CHANGED
+            return _Cause.OTHER if name == "receiver" and name not in self.then else _Cause.CHANGED
         values = self.now[name]
         if str(before) in values:
-            return _Gap.OTHER if str(after) in values else _Gap.RESOLVED
+            return _Cause.OTHER if str(after) in values else _Cause.REINTERPRETED
         if name not in self.then or not self.then[name] <= values:
-            return _Gap.CHANGED
-        return _Gap.APPLIED if before is None else _Gap.RESOLVED
+            return _Cause.CHANGED
+        return _Cause.APPLIED if before is None else _Cause.REINTERPRETED
 
 
 def refusal(folder: Path, cause: str) -> InputError:
@@ -125,8 +127,8 @@ def refusal(folder: Path, cause: str) -> InputError:
     )
 
 
-def _count(gaps: dict[str, _Gap], *kinds: _Gap) -> tuple[int, ...]:
-    return tuple(map(list(gaps.values()).count, kinds))
+def _count(causes: dict[str, _Cause], *kinds: _Cause) -> tuple[int, ...]:
+    return tuple(map(list(causes.values()).count, kinds))
 
 
 def content(point: Entry | Description, name: str) -> str:
@@ -140,9 +142,9 @@ def _by_content(point: Entry | Description) -> Settings:
     return point.settings | {name: content(point, name) for name in point.inputs}
 
 
-def _spelled(
+def _as_text(
     given: Mapping[str, list[Any]], points: Iterable[Entry | Description]
 ) -> dict[str, set[str]]:
-    """The values given, as words, with files by their content."""
+    """The values given, as text, with files by their content."""
     files = {(name, p.settings[name]): content(p, name) for p in points for name in p.inputs}
     return {name: {files.get((name, str(v)), str(v)) for v in given[name]} for name in given}

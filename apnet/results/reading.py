@@ -28,8 +28,22 @@ _TEXT_COLUMNS = ("name", "fusion_used", "dead_aps", "apnet_version")
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
 
 
+def _table_property(name: str, doc: str) -> cached_property[pd.DataFrame]:
+    table = cached_property(lambda results: results._table(name))
+    table.__doc__ = doc
+    return table
+
+
 class Results:
-    """A study's tables. Each has a column `point`, which is also the summary's row number."""
+    """A study's tables. Each has a column `point`, which is also the summary's row number.
+
+    >>> import apnet
+    >>> results = apnet.simulate(receiver=["pilot", "genie"], frames=8, quiet=True)
+    >>> results.summary.receiver.tolist(), len(results.aps)
+    (['pilot', 'genie'], 32)
+    >>> bool(results.difference(1, 0).value["nmse_db"] < 0)
+    True
+    """
 
     def __init__(self, folder: Path, *, in_memory: bool = False) -> None:
         """`in_memory` reads all files at once, for a folder that is about to go."""
@@ -60,30 +74,12 @@ class Results:
         # The copy joins the columns, without which pandas warns whoever adds one.
         return table.set_axis(table["point"].to_numpy()).copy()
 
-    @cached_property
-    def differences(self) -> pd.DataFrame:
-        """Each point less its reference, with paired intervals."""
-        return self._table("differences")
-
-    @cached_property
-    def iterations(self) -> pd.DataFrame:
-        return self._table("iterations")
-
-    @cached_property
-    def links(self) -> pd.DataFrame:
-        return self._table("links")
-
-    @cached_property
-    def aps(self) -> pd.DataFrame:
-        return self._table("aps")
-
-    @cached_property
-    def users(self) -> pd.DataFrame:
-        return self._table("users")
-
-    @cached_property
-    def distribution(self) -> pd.DataFrame:
-        return self._table("distribution")
+    differences = _table_property("differences", "Each point less its reference, with intervals.")
+    iterations = _table_property("iterations", "The errors and bits sent after each iteration.")
+    links = _table_property("links", "The traffic on each directed link.")
+    aps = _table_property("aps", "Each AP's position and errors.")
+    users = _table_property("users", "Each user's errors, and its position in the first drop.")
+    distribution = _table_property("distribution", "The share of users at or below each NMSE.")
 
     @cached_property
     def unfinished(self) -> list[int]:
@@ -136,8 +132,8 @@ class Results:
     def _text_columns(self) -> set[str]:
         """A name such as 007 must not become a number, so the settings say which are text."""
         settings = [point.settings for point in self._entries]
-        words = {name for one in settings for name, value in one.items() if isinstance(value, str)}
-        return {*words, *_TEXT_COLUMNS}
+        texts = {name for one in settings for name, value in one.items() if isinstance(value, str)}
+        return {*texts, *_TEXT_COLUMNS}
 
     def _table(self, name: str) -> pd.DataFrame:
         """By way of CSV, so that it is what the file holds."""
@@ -157,7 +153,13 @@ class Results:
 
 
 def load(folder: PathLike) -> Results:
-    """Read the study in `folder`, finished or not."""
+    """Read the study in `folder`, finished or not.
+
+    >>> import apnet
+    >>> _ = apnet.simulate(receiver="pilot", frames=8, out="study", report=False, quiet=True)
+    >>> load("study").summary.frames_run.tolist()
+    [8]
+    """
     return Results(Path(folder).expanduser().absolute())
 
 

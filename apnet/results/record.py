@@ -106,5 +106,5 @@ def relocated(value: Any, folder: Path) -> Any:
 
 
 def has_grown(name: str, was: dict[str, Any], now: dict[str, Any]) -> bool:
-    """Of one of the `LIMITS`. An empty `min_errors` is no limit at all."""
+    """Whether one of the `LIMITS` is higher now. An empty `min_errors` is no limit at all."""
     return bool((now[name] or inf) > (was[name] or inf))

@@ -15,69 +15,70 @@ from apnet.settings.validation import Sweep
 
 @dataclass
 class Slot:
-    """One number of a study."""
+    """A point's number in a study, with what is stored under it and what is left to run."""
 
     entry: Entry
     state: State | None = None  # what the tables show
-    place: int | None = None  # among today's points, of the one that has work left here
+    position: int | None = None  # of the requested point to run here; None if no work is left
     afresh: bool = True  # whether that work starts from nothing
-    on_disk: State | None = None
+    on_disk: State | None = None  # the state that was last written
 
     @classmethod
-    def new(cls, points: Sequence[Description], place: int) -> Slot:
-        return cls(Entry(points[place].settings, points[place].inputs), place=place)
+    def new(cls, points: Sequence[Description], position: int) -> Slot:
+        return cls(Entry(points[position].settings, points[position].inputs), position=position)
 
 
 def resume(
-    folder: Path, points: Sequence[Description], sweep: Sweep, say: Callable[[str], None]
+    folder: Path, points: Sequence[Description], sweep: Sweep, notify: Callable[[str], None]
 ) -> list[Slot]:
     """The stored points in their order, followed by those that are new to the study."""
     record, entries = read_record(folder)
     matcher = Matcher(entries, asked(record), points, sweep)
-    heirs = [matcher.heirs(entry, folder) for entry in entries]
+    matches = [matcher.matches(entry, folder) for entry in entries]
     stored = read_states(folder, record, entries)
     damaged, code = set(stored.damaged), points[0].code
     slots = [Slot(entry, stored.states.get(number)) for number, entry in enumerate(entries)]
     for number, slot in enumerate(slots):
-        if slot.state and number not in stored.undescribed:
+        if slot.state and number not in stored.in_format_1:
             slot.on_disk = slot.state
-        elif slot.state and heirs[number]:
-            slot.state = format1.completed(slot.state, points[heirs[number][0].place])
-        if slot.state and heirs[number] and _lacks_estimates(folder, number, slot.state, code):
+        elif slot.state and matches[number]:
+            slot.state = format1.completed(slot.state, points[matches[number][0].position])
+        if slot.state and matches[number] and _lacks_estimates(folder, number, slot.state, code):
             slot.state = None
             damaged.add(number)
 
-    def rank(number: int) -> tuple[object, ...]:
+    def priority(number: int) -> tuple[object, ...]:
+        """Where stored points compete for a requested one, the closest and finished go first."""
         state = slots[number].state
-        nearest = heirs[number][0][:3] if heirs[number] else ()
+        nearest = matches[number][0][:3] if matches[number] else ()
         return nearest, entries[number].superseded, not (state and state.finished)
 
-    free = dict.fromkeys(range(len(points)))
-    for number in sorted(range(len(slots)), key=rank):
-        slot = slots[number]
-        heir = next((heir for heir in heirs[number] if heir.place in free), None)
-        if heir is None:
-            if heirs[number] and not heirs[number][0].reread and not slot.entry.superseded:
+    unmatched = dict.fromkeys(range(len(points)))
+    for number in sorted(range(len(slots)), key=priority):
+        slot, own = slots[number], matches[number]
+        match = next((match for match in own if match.position in unmatched), None)
+        if match is None:
+            if own and not own[0].reinterpreted and not slot.entry.superseded:
                 raise refusal(folder, "has more points")
             _keep(slot, superseded=True)
             continue
-        point = points[heir.place]
-        raised = slot.state and _raised(slot.state, point, matcher)
+        point = points[match.position]
+        raised = slot.state and _with_raised_limits(slot.state, point, matcher)
         if raised and raised.finished:
-            slot.state = raised if heir.covered else slot.state
-            _keep(slot, superseded=not heir.covered)
+            slot.state = raised if match.answered else slot.state
+            _keep(slot, superseded=not match.answered)
         else:
-            slot.entry, slot.place = Entry(point.settings, point.inputs), heir.place
-            slot.afresh = not (slot.state and _is_one_method(slot.state.description, point))
+            slot.entry, slot.position = Entry(point.settings, point.inputs), match.position
+            slot.afresh = not (slot.state and _can_continue(slot.state.description, point))
         if not slot.entry.superseded:
-            del free[heir.place]
+            del unmatched[match.position]
     _rename_files(slots, points)
-    _tell(slots, damaged, code, say)
-    return slots + [Slot.new(points, place) for place in free]
+    _report(slots, damaged, code, notify)
+    return slots + [Slot.new(points, position) for position in unmatched]
 
 
 def _lacks_estimates(folder: Path, number: int, state: State, code: str | None) -> bool:
-    """Other code's unfinished work is not looked at, as it will be done again."""
+    """Another version's unfinished work is not checked, as it will be done again."""
     own = state.description
     matters = own.settings["save_estimates"] and (state.finished or own.code == code)
     return matters and not Journal(folder, number).holds(state.tally.done)
@@ -88,7 +89,7 @@ def _keep(slot: Slot, superseded: bool) -> None:
     slot.entry = Entry(source.settings, source.inputs, superseded)
 
 
-def _raised(state: State, point: Description, matcher: Matcher) -> State:
+def _with_raised_limits(state: State, point: Description, matcher: Matcher) -> State:
     """The state under the limits that the user has raised."""
     own = state.description
     if not (grown := matcher.grown(own.settings, point.settings)):
@@ -98,8 +99,8 @@ def _raised(state: State, point: Description, matcher: Matcher) -> State:
     return State.of(replace(own, settings=settings, drop_lengths=lengths), state.tally)
 
 
-def _is_one_method(own: Description, point: Description) -> bool:
-    """Whether the frames that the stored point has are the first of today's."""
+def _can_continue(own: Description, point: Description) -> bool:
+    """Whether the frames that the stored point has are the first of the requested one."""
     names = point.settings.keys() - {*LIMITS, *point.inputs}
     alike = all(own.settings.get(name) == point.settings[name] for name in names)
     fits = not any(has_grown(name, point.settings, own.settings) for name in ("drops", "frames"))
@@ -125,13 +126,13 @@ def _rename_files(slots: list[Slot], points: Sequence[Description]) -> None:
             slot.state = State(own, slot.state.tally)
 
 
-def _tell(
-    slots: list[Slot], damaged: set[int], code: str | None, say: Callable[[str], None]
+def _report(
+    slots: list[Slot], damaged: set[int], code: str | None, notify: Callable[[str], None]
 ) -> None:
     started = [(number, slot, slot.state) for number, slot in enumerate(slots) if slot.state]
     superseded = [number for number, slot in enumerate(slots) if slot.entry.superseded]
     older = [
-        n for n, slot, state in started if slot.place is None and state.description.code != code
+        n for n, slot, state in started if slot.position is None and state.description.code != code
     ]
     notices = {
         "Saved work is cut short, damaged or missing in {}, and is done again.": sorted(
@@ -139,7 +140,7 @@ def _tell(
         ),
         "Another version of apnet, or other defaults, began {}. That work is done afresh, so as not"
         " to mix methods.": [
-            number for number, slot, _ in started if slot.place is not None and slot.afresh
+            number for number, slot, _ in started if slot.position is not None and slot.afresh
         ],
         "Another version of apnet finished {}. Those figures are kept; for this version's, name"
         " another --out.": [number for number in older if number not in superseded],
@@ -147,7 +148,7 @@ def _tell(
     }
     for notice, numbers in notices.items():
         if numbers:
-            say(notice.format(_listed(numbers)))
+            notify(notice.format(_listed(numbers)))
 
 
 def _listed(numbers: list[int], most: int = 8) -> str:

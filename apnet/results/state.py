@@ -56,7 +56,7 @@ class State:
 
     @classmethod
     def of(cls, description: Description, tally: Tally | None = None) -> State:
-        """With a count of frames done for each drop, those that the tally has not met too."""
+        """A state whose tally is padded with zeros for the drops that have not started."""
         tally = tally or Tally(np.zeros(0, np.int32))
         more = description.settings["drops"] - len(tally.done)
         return cls(description, replace(tally, done=np.pad(tally.done, (0, more))))

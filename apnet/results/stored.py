@@ -1,4 +1,4 @@
-"""The states in a folder of any format, as today's."""
+"""Reads all of a folder's states, and converts those of format 1."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from apnet.results.state import State, read_state, state_file
 class Stored(NamedTuple):
     states: dict[int, State]  # of the points that have started, by number
     damaged: list[int]
-    undescribed: set[int]  # whose files are still in format 1
+    in_format_1: set[int]  # whose files are still in format 1
     cut_tables: list[Path]  # of format 1, which have lost what no state holds
 
 

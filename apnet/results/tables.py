@@ -34,15 +34,8 @@ _TRAFFIC_COLUMNS = (
 )
 # The columns of summary.csv that are no settings.
 RESULT_COLUMNS = (
-    *(
-        "point",
-        "frames_run",
-        "bits_per_symbol",
-        "bound",
-        "dead_aps",
-        "apnet_version",
-        *INTERVAL_COLUMNS,
-    ),
+    *("point", "frames_run", "bits_per_symbol", "bound", "dead_aps", "apnet_version"),
+    *INTERVAL_COLUMNS,
     *("symbol_errors", "diverged_frames", "realised_snr_db", "fusion_used"),
     *(*_TRAFFIC_COLUMNS, "seconds"),
 )
@@ -72,16 +65,18 @@ class Tables:
     @cached_property
     def summary(self) -> list[Row]:
         return [
-            self._heads[n] | _figures(state.description, state.tally, self.samples[n])
+            self._settings_rows[n] | _figures(state.description, state.tally, self.samples[n])
             for n, state in self.states.items()
         ]
 
     @cached_property
     def samples(self) -> dict[int, Samples]:
-        return {n: samples(self._heads[n], state.tally.sums) for n, state in self.states.items()}
+        return {
+            n: samples(self._settings_rows[n], state.tally.sums) for n, state in self.states.items()
+        }
 
     @cached_property
-    def _heads(self) -> dict[int, Row]:
+    def _settings_rows(self) -> dict[int, Row]:
         """Each row's settings and extent. A setting that came after a point was run is empty."""
         today = [name for name, one in DECLARED.items() if one.group is not JobSettings]
         stored = [name for state in self.states.values() for name in state.description.settings]
@@ -112,13 +107,12 @@ def _extent(point: Description, tally: Tally) -> Row:
 
 
 def _figures(point: Description, tally: Tally, sampled: Samples) -> Row:
-    heard, snr_db = tally.total("heard"), tally.total("snr_db") or 0
     row = cells({name: sample.interval() for name, sample in sampled.items()})
-    wrong = tally.total("wrong")
-    row["symbol_errors"] = None if wrong is None else int(wrong)
-    diverged = tally.total("diverged")
-    row["diverged_frames"] = None if diverged is None else int(diverged)
-    row |= {"realised_snr_db": snr_db / heard if heard else None, "fusion_used": point.fusion_used}
+    for column, name in (("symbol_errors", "wrong"), ("diverged_frames", "diverged")):
+        row[column] = None if (count := tally.total(name)) is None else int(count)
+    in_range, snr_db = tally.total("heard"), tally.total("snr_db") or 0  # users with any gain
+    row["realised_snr_db"] = snr_db / in_range if in_range else None
+    row["fusion_used"] = point.fusion_used
     return row | _traffic(point, tally) | {"seconds": round(tally.seconds, 4)}
 
 
@@ -183,10 +177,10 @@ def _iterations(point: Description, tally: Tally) -> Columns:
 
 def _aps(point: Description, tally: Tally) -> Columns:
     names = {"ap": np.arange(point.settings["aps"]), "name": point.ap_names}
-    return names | _places(point.ap_positions) | _accuracy(tally, "ap", "ap.symbols")
+    return names | _positions(point.ap_positions) | _accuracy(tally, "ap", "ap.symbols")
 
 
-def _places(positions: Floats | None) -> Columns:
+def _positions(positions: Floats | None) -> Columns:
     x, y = (None, None) if positions is None else positions.T
     return {"x_m": x, "y_m": y}
 
@@ -197,7 +191,7 @@ def _users(point: Description, tally: Tally) -> Columns:
     ber = _ratio(tally, "user.wrong_bits", "user.symbols")
     return (
         {"user": np.arange(point.settings["users"])}
-        | _places(point.user_positions)
+        | _positions(point.user_positions)
         | _accuracy(tally, "user", "user.symbols")
         | {"ber": ber / bits if bits and ber is not None else None}
         | {"realised_snr_db": _ratio(tally, "user.snr_db", "user.heard")}

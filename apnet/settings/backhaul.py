@@ -19,9 +19,7 @@ def _fails(s: LinkSettings) -> bool:
 class LinkSettings:
     """The links between the APs."""
 
-    topology: Annotated[str, FILE] = setting(
-        "grid", "grid, tree, mst, stripe, ring, star, complete, radius, nearest, or a file."
-    )
+    topology: Annotated[str, FILE] = setting("grid", "Which APs are linked.")
     radius_m: Annotated[float, Gt(0), Le(1e7)] = setting(
         200.0, "Link the APs within this many metres.", when=lambda s: s.topology == "radius"
     )
@@ -53,14 +51,14 @@ class FusionSettings:
 
     fusion: str = setting(
         "consensus",
-        "consensus, flood, central, routed, pipelined, alpha, none, raw, or module:Class. Unless"
-        " given, it is pipelined where consensus would echo, and central for a single fusion.",
+        "How the APs combine their evidence. Unless given, it is pipelined where consensus would"
+        " count evidence twice, and central for a single fusion.",
     )
     rounds: Annotated[int, Ge(1), Le(10_000)] = setting(
         1, "Exchanges in each iteration. Unless given, enough to cross the graph in time."
     )
     beta: Annotated[float, Gt(0), Le(1000)] | None = setting(
-        None, "How many APs a consensus message may speak for. By default it suits the graph."
+        None, "The most APs that a consensus message stands for. By default it suits the graph."
     )
     alpha: Annotated[float, Gt(0), Lt(2)] = setting(
         1.0, "The power α of alpha fusion; 1 is plain belief propagation."
@@ -69,7 +67,7 @@ class FusionSettings:
         2.0, "The reward, in nats, for agreement across a link in alpha fusion."
     )
     min_snr_db: Annotated[float, Ge(float("-inf")), Le(300)] = setting(
-        -20.0, "An AP that hears a user below this SNR stays out of its tree; -inf for none."
+        -20.0, "An AP that receives a user below this SNR stays out of its tree; -inf for none."
     )
     max_hops: Annotated[int, Ge(1), Le(100_000)] | None = setting(
         None, "An AP more hops than this from a user's root stays out of its tree."
@@ -78,7 +76,7 @@ class FusionSettings:
         False,
         "An AP tracks only the users in whose trees it is. Fusion is then pipelined by default.",
     )
-    codec: str = setting("categorical", "categorical, natural, hard, compact, or module:Class.")
+    codec: str = setting("categorical", "How a message is encoded.")
     bits: Annotated[int, Ge(1), Le(64)] = setting(32, "Bits a value; 8 by default for raw fusion.")
     clip: Annotated[float, Gt(0), Le(1e6)] = setting(
         8.0, "The largest log-ratio, in nats, of 1 to 8 bits.", when=lambda s: s.bits <= 8
@@ -90,5 +88,5 @@ class FusionSettings:
         1.1, "The nats by which compact lets a belief be off; less costs more bits."
     )
     tolerance: Annotated[float, Ge(0), Le(100)] = setting(
-        0.0, "Be silent about a frame until a value has moved by this share; 0 is never silent."
+        0.0, "Send nothing for a frame until a value has moved by this share; 0 always sends."
     )

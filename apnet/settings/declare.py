@@ -10,5 +10,12 @@ def setting[T](default: T, help: str, *, when: Callable[[Any], bool] | None = No
 
     `when` says, given all the settings of a point, whether this one applies to it. One that
     does not apply is left empty in the results, and does not multiply the point in a sweep.
+
+    >>> from dataclasses import dataclass
+    >>> @dataclass
+    ... class Mine:
+    ...     step: float = setting(0.5, "How far an estimate moves in an iteration.")
+    >>> Mine().step
+    0.5
     """
     return field(default=default, metadata={"help": help, "when": when})

@@ -1,4 +1,4 @@
-"""Kinds of setting that need more than their type says."""
+"""The marker of the settings that name a file."""
 
 from enum import Enum
 from typing import Annotated

@@ -14,9 +14,7 @@ DEFAULT_RECEIVERS = ("pilot", "vbep", "genie")
 class ReceiverSettings:
     """The receiver."""
 
-    receiver: str = setting(
-        " ".join(DEFAULT_RECEIVERS), "What each AP runs: a built-in receiver, or module:Class."
-    )
+    receiver: str = setting(" ".join(DEFAULT_RECEIVERS), "What each AP runs.")
     iterations: Annotated[int, Ge(1), Le(10_000)] = setting(20, "Iterations of the receiver.")
     damping: Annotated[float, Gt(0), Le(1)] = setting(
         0.5, "How far a message moves toward its new value; 1 is no damping."

@@ -41,34 +41,41 @@ def run_study(given: Mapping[str, Any], coordinator: Coordinator, progress: Prog
     coordinator.watch(job.deadline)
     if job.out is not None:
         sweep = {name: [relocated(v, Path(job.out)) for v in sweep[name]] for name in sweep}
-    points = plan(sweep, coordinator.transport, progress.say)
+    points = plan(sweep, coordinator.transport, progress.notify)
     notice = "Compiling kernels for this machine and these sizes; later runs reuse them."
-    Compiling.announce = cache(lambda: progress.say(notice))
+    Compiling.announce = cache(lambda: progress.notify(notice))
     descriptions = describe(points)
     with open_folder(
-        job.out, descriptions, sweep, coordinator.transport.size, progress.say
+        job.out, descriptions, sweep, coordinator.transport.size, progress.notify
     ) as folder:
         started = any(slot.state for slot in folder.slots)
-        progress.say(f"{'Going on with' if started else 'Writing to'} {folder.path}")
-        wanted = [descriptions[s.place].frames_wanted for s in folder.slots if s.place is not None]
+        progress.notify(f"{'Going on with' if started else 'Writing to'} {folder.path}")
+        wanted = [
+            descriptions[s.position].frames_wanted for s in folder.slots if s.position is not None
+        ]
         done = [slot.state.tally.frames for slot in folder.slots if slot.state and not slot.afresh]
         progress.start(len(folder.slots), sum(wanted) - sum(done))
         try:
             for number, slot in enumerate(folder.slots):
-                if (place := slot.place) is not None:
+                if (position := slot.position) is not None:
                     _run_point(
-                        number, points[place], descriptions[place], folder, coordinator, progress
+                        number,
+                        points[position],
+                        descriptions[position],
+                        folder,
+                        coordinator,
+                        progress,
                     )
                 if slot.state and not slot.entry.superseded:
                     Journal(folder.path, number).publish(slot.state.tally.frames)
         except BaseException:
-            with suppress(InputError):  # The first fault is the one to tell.
+            with suppress(InputError):  # The first fault is the one to report.
                 folder.save()
             if job.out is None:
-                progress.say(f"To go on with this study, add --out {folder.path}")
+                progress.notify(f"To go on with this study, add --out {folder.path}")
             raise
         finally:
-            progress.clear()
+            progress.close()
         return Outcome(folder.path, folder.save(), job)
 
 

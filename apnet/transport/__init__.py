@@ -1,1 +1,1 @@
-"""How processes talk: not at all, or over MPI."""
+"""Communication between ranks: none in a single process, and otherwise MPI."""

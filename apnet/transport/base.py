@@ -1,10 +1,10 @@
-"""What a transport is. As it stands, it is that of a process that hosts every AP."""
+"""The interface of a transport. The base class serves one process that hosts every AP."""
 
 from typing import Any, NoReturn
 
 from apnet.core.packet import Packet
 
-Letter = tuple[int, int, Packet]  # source AP, target AP, packet
+type LinkPacket = tuple[int, int, Packet]  # source AP, target AP, packet
 
 
 class Transport:
@@ -13,12 +13,12 @@ class Transport:
     local = 1  # the ranks on this host
     crowded = False  # whether they share cores
 
-    def swap(self, mail: dict[int, list[Letter]], last: bool) -> list[Letter]:
-        """One round: send every neighbouring rank its letters, even none, and return theirs."""
+    def swap(self, outgoing: dict[int, list[LinkPacket]], last: bool) -> list[LinkPacket]:
+        """One round: send every neighbouring rank its packets, even none, and return theirs."""
         return []
 
     def send(self, rank: int, message: Any) -> None:
-        """For the coordinator's own business, which is no backhaul traffic."""
+        """Send a control message, such as a task or a report. It is no backhaul traffic."""
         raise NotImplementedError
 
     def receive(self, rank: int) -> Any:

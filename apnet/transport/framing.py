@@ -1,6 +1,6 @@
-"""A round's letters from one rank to another, as strings of bytes.
+"""A round's packets from one rank to another, as strings of bytes.
 
-The first string starts with whether the batch is over and the number of letters. Each letter then
+The first string starts with whether the batch is over and the number of packets. Each packet then
 has its two APs and the lengths of its four parts. Small parts follow, each padded to eight bytes;
 a large one is a string of its own, which saves copying it.
 """
@@ -12,16 +12,16 @@ import numpy as np
 from apnet.core.arrays import Bytes
 from apnet.core.packet import Packet
 from apnet.lanes import layout
-from apnet.transport.base import Letter
+from apnet.transport.base import LinkPacket
 
 _PADDING = np.zeros(8, np.uint8)
 _ABSENT = -1
 _LARGE = 1 << 16
 
 
-def frame(letters: list[Letter], last: bool) -> list[Bytes]:
-    header, small, large = [last, len(letters)], [], []
-    for source, target, packet in letters:
+def frame(packets: list[LinkPacket], last: bool) -> list[Bytes]:
+    header, small, large = [last, len(packets)], [], []
+    for source, target, packet in packets:
         header += [source, target]
         for part in (packet.payload, packet.sent, packet.lost, packet.weights):
             header.append(_ABSENT if part is None else part.nbytes)
@@ -32,10 +32,10 @@ def frame(letters: list[Letter], last: bool) -> list[Bytes]:
     return [np.concatenate([np.array(header, np.int64).view(np.uint8), *small]), *large]
 
 
-def unframe(data: Bytes) -> tuple[list[Letter], bool, list[Bytes]]:
-    """From the first string: the letters, whether they are the last, and room for the others."""
+def unframe(data: Bytes) -> tuple[list[LinkPacket], bool, list[Bytes]]:
+    """From the first string: the packets, whether they are the last, and buffers for the rest."""
     last, count = data[:16].view(np.int64).tolist()
-    start, letters = 16 + 48 * count, []
+    start, packets = 16 + 48 * count, []
     large: list[Bytes] = []
     for source, target, *sizes in data[16:start].view(np.int64).reshape(count, 6).tolist():
         parts: list[Any] = []
@@ -46,5 +46,5 @@ def unframe(data: Bytes) -> tuple[list[Letter], bool, list[Bytes]]:
             else:
                 parts.append(None if size == _ABSENT else data[start : start + size].view(dtype))
                 start += (size + 7) // 8 * 8
-        letters.append((source, target, Packet(parts[0], 0, *parts[1:])))
-    return letters, bool(last), large
+        packets.append((source, target, Packet(parts[0], 0, *parts[1:])))
+    return packets, bool(last), large

@@ -35,10 +35,10 @@ class Heartbeat:
     def _beat(self) -> None:
         comm, tag = self._comm, self._tag
         watched, watcher = (comm.rank - 1) % comm.size, (comm.rank + 1) % comm.size
-        beats, heard = np.array([[1], [0]], np.uint8), np.ones(1, np.uint8)
+        beats, received = np.array([[1], [0]], np.uint8), np.ones(1, np.uint8)
         silence, sending = 0.0, True
         unsent: list[MPI.Request] = []
-        while sending or heard[0]:
+        while sending or received[0]:
             if sending:
                 sending = not self._stopping.wait(_BEAT_S)
                 # A stopped watcher takes no more beats, and must not hold up this thread.
@@ -49,7 +49,7 @@ class Heartbeat:
                 time.sleep(_LAST_BEAT_POLL_S)
                 silence += _LAST_BEAT_POLL_S
             while comm.Iprobe(watched, tag):
-                comm.Recv(heard, watched, tag)
+                comm.Recv(received, watched, tag)
                 silence = 0
             if silence > self.deadline:
                 self._give_up(watched)

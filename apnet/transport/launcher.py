@@ -1,4 +1,4 @@
-"""What the launcher has told this process. All of this runs before NumPy and MPI are loaded."""
+"""This process's rank and launcher. All of this runs before NumPy and MPI are loaded."""
 
 import os
 from contextlib import suppress
@@ -23,7 +23,7 @@ def prepare() -> Launch:
     # Threads for small matrices only get in the way, and all the more so beside other ranks.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-    launch = _launch()
+    launch = detect_launch()
     # Its launchers cannot start the bundled MPICH. With an ABI, mpi4py ignores a named library.
     if launch.open_mpi and not os.environ.get("MPI4PY_LIBMPI"):
         os.environ.setdefault("MPI4PY_MPIABI", "openmpi")
@@ -35,8 +35,8 @@ def prepare() -> Launch:
     return launch
 
 
-def _launch() -> Launch:
-    """One launcher may run inside another's job, so the innermost are asked first."""
+def detect_launch() -> Launch:
+    """From the environment. One launcher may run in another's job, so the innermost come first."""
     if size := _number("OMPI_COMM_WORLD_SIZE"):
         return Launch(_number("OMPI_COMM_WORLD_RANK"), size, open_mpi=True)
     if "PRTE_LAUNCHED" in os.environ:  # prterun
@@ -68,7 +68,7 @@ def _is_typed() -> bool:
 
 def _looks_crowded(launch: Launch) -> bool:
     """A guess at whether this host's ranks share cores, for before they can ask each other."""
-    spread = (launch.size or 1) / (_number("SLURM_STEP_NUM_NODES") or 1)
+    per_host = (launch.size or 1) / (_number("SLURM_STEP_NUM_NODES") or 1)
     # The launcher keeps all the cores, even if it binds each rank to one.
     cores = usable_cores(allowed_cores() | allowed_cores(os.getppid()))
-    return (_number("MPI_LOCALNRANKS") or spread) > cores
+    return (_number("MPI_LOCALNRANKS") or per_host) > cores

@@ -19,16 +19,16 @@ from mpi4py import MPI
 from apnet.core.arrays import Bytes
 from apnet.core.host import allowed_cores, usable_cores
 from apnet.errors import OUT_OF_STEP, InputError
-from apnet.transport.base import Letter, Transport
+from apnet.transport.base import LinkPacket, Transport
 from apnet.transport.framing import frame, unframe
 from apnet.transport.heartbeat import Heartbeat
 from apnet.transport.launcher import Launch
 
-_LETTERS, _PARTS, _BUSINESS, _BEATS = range(4)
+_PACKETS, _PARTS, _CONTROL, _BEATS = range(4)
 _PIECE = 1 << 30  # Many MPI libraries count a message's bytes in 32 bits.
 _LONGEST_ABORT_S = 5
 _SPIN_S = 0.1  # A rank with a core of its own polls for this long before it first sleeps.
-_SHORTEST_NAP_S, _LONGEST_NAP_S = 1e-4, 5e-3
+_SHORTEST_SLEEP_S, _LONGEST_SLEEP_S = 1e-4, 5e-3
 
 
 def connect(launch: Launch) -> MpiTransport:
@@ -59,23 +59,23 @@ class MpiTransport(Transport):
         self.unsent: list[MPI.Request] = []
         self.heartbeat = Heartbeat(comm, _BEATS, self.abort)
 
-    def swap(self, mail: dict[int, list[Letter]], last: bool) -> list[Letter]:
+    def swap(self, outgoing: dict[int, list[LinkPacket]], last: bool) -> list[LinkPacket]:
         earlier = len(self.unsent)
-        for rank, letters in mail.items():
-            first, *large = frame(letters, last)
-            self.unsent += self._post(first, rank, _LETTERS)
+        for rank, packets in outgoing.items():
+            first, *large = frame(packets, last)
+            self.unsent += self._post(first, rank, _PACKETS)
             for part in large:
                 self.unsent += self._post(part, rank, _PARTS)
         arrived, requests = [], []
-        for rank in mail:
-            letters, their_last, large = unframe(self._collect(rank, _LETTERS))
+        for rank in outgoing:
+            packets, their_last, large = unframe(self._collect(rank, _PACKETS))
             if their_last != last:
                 raise InputError(OUT_OF_STEP)
             for part in large:
                 requests += [self.comm.Irecv(piece, rank, _PARTS) for piece in _pieces(part)]
-            arrived += letters
+            arrived += packets
         # A rank that shares a core goes on working, and does not wait for a sleeper to fetch
-        # its letters. Those of the round before have been fetched, since they were answered.
+        # its packets. Those of the round before have been fetched, since they were answered.
         kept = self.unsent[earlier:] if self.crowded and not last else []
         requests += self.unsent[: len(self.unsent) - len(kept)]
         self._wait(lambda: MPI.Request.Testall(requests))
@@ -83,11 +83,11 @@ class MpiTransport(Transport):
         return arrived
 
     def send(self, rank: int, message: Any) -> None:
-        requests = self._post(np.frombuffer(pickle.dumps(message, 5), np.uint8), rank, _BUSINESS)
+        requests = self._post(np.frombuffer(pickle.dumps(message, 5), np.uint8), rank, _CONTROL)
         self._wait(lambda: MPI.Request.Testall(requests))
 
     def receive(self, rank: int) -> Any:
-        return pickle.loads(self._collect(rank, _BUSINESS).data)
+        return pickle.loads(self._collect(rank, _CONTROL).data)
 
     def watch(self, deadline: float) -> None:
         self.heartbeat.deadline = deadline
@@ -103,7 +103,7 @@ class MpiTransport(Transport):
         with suppress(OSError):
             sys.stdout.flush()
         time.sleep(0.1)  # The launcher drops output that it has not passed on yet.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The cause is told; MPI would add noise.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # The cause is printed; MPI would add noise.
         try:
             self.comm.Abort(status)
         finally:  # MPICH's returns.
@@ -130,7 +130,7 @@ class MpiTransport(Transport):
         while not done():
             waited = time.monotonic() - began
             if self.crowded or waited > _SPIN_S:
-                time.sleep(min(max(waited / 16, _SHORTEST_NAP_S), _LONGEST_NAP_S))
+                time.sleep(min(max(waited / 16, _SHORTEST_SLEEP_S), _LONGEST_SLEEP_S))
 
 
 def _pieces(data: Bytes) -> list[Bytes]:

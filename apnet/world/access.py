@@ -1,4 +1,4 @@
-"""What users send with: their pilots and their power."""
+"""Pilot assignment and power control."""
 
 import math
 from dataclasses import dataclass
@@ -37,8 +37,8 @@ class Pilots:
             for k in range(count, self.users):
                 # Each pilot's power at this user's strongest AP, from the users before it.
                 bins = index[:, :k] + count * rows[:, None]
-                heard = np.bincount(bins.ravel(), snr[rows, strongest[:, k], :k].ravel())
-                index[:, k] = heard.reshape(-1, count).argmin(axis=1)
+                pilot_power = np.bincount(bins.ravel(), snr[rows, strongest[:, k], :k].ravel())
+                index[:, k] = pilot_power.reshape(-1, count).argmin(axis=1)
         return index
 
 
@@ -69,7 +69,7 @@ def _even_out(powers: Floats, gains: Floats, control: float) -> None:
             for ap in range(gains.shape[1]):
                 total += gains[d, ap, k]
             powers[d, k] = total
-            if total > 0:  # A user whom nobody hears must not silence the others.
+            if total > 0:  # A user with no gain at all must not turn the others off.
                 weakest = min(weakest, total)
         for k in range(gains.shape[2]):
             powers[d, k] = (weakest / powers[d, k]) ** control if powers[d, k] > 0 else 1.0
@@ -77,11 +77,11 @@ def _even_out(powers: Floats, gains: Floats, control: float) -> None:
 
 @kernel
 def _normalise(powers: Floats, strongest: Floats) -> None:
-    """Scale each drop so that the users who are heard average 0 dB at their strongest AP."""
+    """Scale each drop so that the users with any gain average 0 dB at their strongest AP."""
     for d in range(len(powers)):
-        total, heard = 0.0, 0
+        total, in_range = 0.0, 0
         for k in range(powers.shape[1]):
             if strongest[d, k] > 0:
-                total, heard = total + math.log(powers[d, k] * strongest[d, k]), heard + 1
+                total, in_range = total + math.log(powers[d, k] * strongest[d, k]), in_range + 1
         for k in range(powers.shape[1]):
-            powers[d, k] *= math.exp(-total / max(heard, 1))
+            powers[d, k] *= math.exp(-total / max(in_range, 1))

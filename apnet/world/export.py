@@ -16,6 +16,11 @@ _NUMBERS_IN_BATCH = 1 << 20
 def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     """Every frame, in the user's units. A capture has one constellation for all, so any power
     that differs between users or drops is folded into the channels and their priors.
+
+    >>> from apnet.settings.model import ModelSettings
+    >>> from apnet.world.opening import open_world
+    >>> capture_arrays(open_world(ModelSettings(frames=3)))["y_data"].shape  # (F, L, M, T)
+    (3, 16, 2, 10)
     """
     lengths = world.drop_lengths
     total, drop = int(lengths.sum()), np.arange(world.drops).repeat(lengths)
@@ -53,7 +58,7 @@ def _by_frame(world: World, signals: Signals) -> dict[str, NDArray[Any]]:
     unit = sigma / world.amplitude
 
     def over_aps(name: str) -> NDArray[Any]:
-        return np.stack([getattr(heard, name) for heard in signals.observations.values()], axis=1)
+        return np.stack([getattr(one, name) for one in signals.observations.values()], axis=1)
 
     prior = _prior(world)
     arrays = {

@@ -46,7 +46,7 @@ class _Drops(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Call it for the signals. Bytes, unlike arrays, can be the key of a cache."""
+    """What a rank needs to draw a batch's signals; call it for them. Bytes can key a cache."""
 
     model: bytes  # a pickled Model
     frames: Frames

@@ -9,7 +9,10 @@ ENOUGH = 8
 
 
 def mismatch(power: Floats, expected: Floats, margin_db: float) -> str | None:
-    """Such as "30 dB weaker". A median and a wide margin leave room for fading and poor priors."""
+    """How far `power` is from `expected`, as in "30 dB weaker", or None if within the margin.
+
+    A median and a wide margin leave room for fading and poor priors.
+    """
     usable = (power > 0) & (expected > 0)
     if usable.sum() < ENOUGH:
         return None

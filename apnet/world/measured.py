@@ -23,7 +23,7 @@ _FAR_BELOW_DB = -40  # With all other gains below this, a 0 dB is likely an entr
 class Measured:
     gains: Floats  # (D, L, K); the channels' mean power if they come alone
     channels: Complexes | None  # (D, F, L, M, K)
-    has_prior: bool  # whether `gains` owes nothing to the channels
+    has_prior: bool  # whether `gains` came from its own file
     notes: list[str]
 
     def channels_of(self, frames: Frames, aps: Ints) -> Complexes | None:

@@ -105,13 +105,13 @@ class Stack:
 
 
 def snr_note(gain: Floats) -> str:
-    """Says what the mean SNRs per antenna, (F, L, K), come to."""
+    """A notice that sums up the mean SNRs per antenna, (F, L, K)."""
     strongest = gain.max(axis=1)
     if not strongest.any():
-        return "No AP hears any user: every gain is zero"
+        return "No AP receives any user: every gain is zero"
     levels = 10 * np.log10(strongest[strongest > 0])
-    unheard = "" if strongest.all() else "; some users have no gain at any AP"
+    missing = "" if strongest.all() else "; some users have no gain at any AP"
     return (
         f"The users' SNR per antenna at their strongest AP is {levels.mean():.1f} dB on average, "
-        f"from {levels.min():.1f} to {levels.max():.1f}{unheard}"
+        f"from {levels.min():.1f} to {levels.max():.1f}{missing}"
     )

@@ -32,16 +32,16 @@ def packet(source, target, size):
 def test_all_ranks_send_at_once_and_every_byte_arrives(transport, size):
     me = transport.rank
     others = [rank for rank in range(transport.size) if rank != me]
-    mail = {rank: [(me, rank, packet(me, rank, n)) for n in (size, 3)] for rank in others}
+    outgoing = {rank: [(me, rank, packet(me, rank, n)) for n in (size, 3)] for rank in others}
     expected = [(rank, me, packet(rank, me, n)) for rank in others for n in (size, 3)]
-    np.testing.assert_equal(transport.swap(mail, last=False), expected)
+    np.testing.assert_equal(transport.swap(outgoing, last=False), expected)
 
 
 def test_an_empty_round_still_keeps_the_ranks_in_step(transport):
-    mail = {rank: [] for rank in range(transport.size) if rank != transport.rank}
-    assert transport.swap(mail, last=False) == []
+    outgoing = {rank: [] for rank in range(transport.size) if rank != transport.rank}
+    assert transport.swap(outgoing, last=False) == []
     with pytest.raises(InputError, match="same requests"):
-        transport.swap(mail, last=transport.rank == 1)
+        transport.swap(outgoing, last=transport.rank == 1)
 
 
 @pytest.mark.parametrize("size", [999, 5000, 70_000, 70_001])

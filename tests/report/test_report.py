@@ -15,11 +15,11 @@ from matplotlib.collections import LineCollection
 import apnet
 from apnet.errors import InputError
 from apnet.report.accuracy import accuracy_plots
-from apnet.report.courses import course_plots
+from apnet.report.convergence import convergence_plots
 from apnet.report.network import network_plot
 from apnet.report.selection import MOST_CURVES, Selection
-from apnet.report.sheets import sheets
-from apnet.report.style import Pens, paper
+from apnet.report.style import LineStyles, paper
+from apnet.report.tables import page_tables
 from apnet.report.topologies import topology_table
 
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "frames": 8, "iterations": 4, "quiet": True}
@@ -49,7 +49,7 @@ def simulate(**settings):
 def plots(results):
     selection = Selection(results)
     with paper():
-        made = [*accuracy_plots(selection), *course_plots(results, selection)]
+        made = [*accuracy_plots(selection), *convergence_plots(results, selection)]
         return {plot.name: plot for plot in [*made, network_plot(results, selection)]}
 
 
@@ -93,7 +93,7 @@ def test_names_stay_text(folder):
 
 def test_a_run_without_a_report_loads_none_of_its_libraries(tmp_path):
     code = (
-        "import sys; from apnet.run import main; assert main() == 0;"
+        "import sys; from apnet.cli.main import main; assert main('run') == 0;"
         "assert not {'pandas', 'matplotlib', 'scipy.stats', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, "--no-report", "--out", tmp_path], check=True)
@@ -210,7 +210,7 @@ def test_a_point_without_the_swept_setting_is_a_level_line():
 def test_a_silent_curve_is_level_at_its_most_iterations():
     results = simulate(receiver="vbep", fusion=["none", "flood"], iterations=[1, 6, 2])
     with paper():
-        drawn = {plot.name: plot for plot in course_plots(results, Selection(results))}
+        drawn = {plot.name: plot for plot in convergence_plots(results, Selection(results))}
     longest = results.summary.query("fusion == 'none' and iterations == 6")
     assert levels(drawn["bits"].figure.axes[0]) == longest["nmse_frame_db"].tolist()
 
@@ -237,12 +237,12 @@ def test_a_report_overwrites_neither_another_study_nor_the_users_figures(tmp_pat
 
 def test_many_bounds_each_have_their_own_look():
     selection = Selection(simulate(receiver=["pilot", "genie"], seed=range(5)))
-    pens = Pens(selection, selection.summary, selection.swept).pens
+    pens = LineStyles(selection, selection.summary, selection.swept).styles
     assert len({str(pen) for pen in pens.values()}) == 10
 
 
 def tables(results):
-    made = sheets(results, Selection(results), topology_table(results))
+    made = page_tables(results, Selection(results), topology_table(results))
     return {sheet.title: sheet for sheet in made}
 
 

@@ -245,6 +245,6 @@ def test_a_large_sweep_is_matched_without_trying_all_pairs(tmp_path, monkeypatch
         Entry({"seed": seed, "drops": 1, "frames": 2, "min_errors": None}, {}) for seed in seeds
     ]
     matcher = Matcher(entries[100:], {"seed": seeds[100:]}, entries, {"seed": seeds})
-    monkeypatch.setattr(matcher, "_gaps", compare := Mock(wraps=matcher._gaps))
-    assert [matcher.heirs(entry, tmp_path)[0].place for entry in entries[100:]] == seeds[100:]
+    monkeypatch.setattr(matcher, "_causes", compare := Mock(wraps=matcher._causes))
+    assert [matcher.matches(entry, tmp_path)[0].position for entry in entries[100:]] == seeds[100:]
     assert compare.call_count == 200

@@ -44,12 +44,12 @@ def check_prior(prior: NDArray[Any], title: str) -> None:
 def correlations_of(covariances: Complexes) -> Complexes:
     """Hermitian, positive semi-definite and of trace M, whatever rounding did to them."""
     correlations = _normalised(covariances, gains_of(covariances))
-    doubtful = ~_definite(correlations)
-    if doubtful.any():
-        values, vectors = np.linalg.eigh(correlations[doubtful])
+    singular = ~_definite(correlations)
+    if singular.any():
+        values, vectors = np.linalg.eigh(correlations[singular])
         values = np.maximum(values, 0)
         values /= values.mean(axis=-1, keepdims=True)
-        correlations[doubtful] = _hermitian((vectors * values[:, None]) @ _adjoint(vectors))
+        correlations[singular] = _hermitian((vectors * values[:, None]) @ _adjoint(vectors))
     return correlations
 
 

@@ -53,7 +53,7 @@ class Capture:
         self._scale = self.amplitude / math.sqrt(self.noise_power)
         self._sequences = distinct_pilots(self._fields["pilots"]) / self.amplitude
         self._check_values()
-        # Ranks are dealt the same batch in turn, and it is read for the first of them only.
+        # A batch is scattered to one rank after another, and read only once.
         self._batch = lru_cache(maxsize=1)(self._read_batch)
         self._fixed_prior = None if self._prior.varies else self._read_prior(np.zeros(1, np.int64))
         sample = self._batch(tuple(range(min(size["F"], self._frames_to_sample()))))

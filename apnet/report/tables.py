@@ -36,21 +36,23 @@ class Cell(NamedTuple):
     stands_out: bool = False
 
 
-class Sheet(NamedTuple):
+class PageTable(NamedTuple):
     title: str
     caption: str
     labels: dict[str, list[str]]  # by heading
     figures: dict[str, list[Cell]]
 
 
-def sheets(results: Results, selection: Selection, topologies: pd.DataFrame) -> Iterator[Sheet]:
-    def sheet(
+def page_tables(
+    results: Results, selection: Selection, topologies: pd.DataFrame
+) -> Iterator[PageTable]:
+    def formatted(
         title: str,
         caption: str,
         table: pd.DataFrame,
         columns: dict[str, tuple[str, str]],
         named: Sequence[str] = (),
-    ) -> Sheet:
+    ) -> PageTable:
         rows = table.head(_MOST_ROWS)
         if len(rows) < len(table):
             caption += f" These are the first {len(rows):,} of {len(table):,} rows."
@@ -59,38 +61,35 @@ def sheets(results: Results, selection: Selection, topologies: pd.DataFrame) -> 
         for name in dict.fromkeys(["receiver", *selection.swept, *named]):
             labels[name] = [selection.show(name, value) for value in points[name]]
         if "reference" in rows:
-            labels["Less point"] = [_contrast(selection, *pair) for pair in _pairs(rows)]
+            pairs = zip(rows["point"], rows["reference"], strict=True)
+            labels["Less point"] = [_contrast(selection, *pair) for pair in pairs]
         figures = {
             heading: _cells(rows, name, form)
             for name, (heading, form) in columns.items()
             if rows[name].notna().any()
             or (name.endswith("reach") and rows["nmse_frame_db"].count())
         }
-        return Sheet(title, caption, labels, figures)
+        return PageTable(title, caption, labels, figures)
 
     caption = "Each figure stands above its 95% interval. All columns are in summary.csv."
     summary, columns = results.summary, _ERRORS | _TOTALS
     if "diverged_frames" in summary and summary["diverged_frames"].any():
         columns |= _DIVERGED
-    yield sheet("Results", caption, summary, columns, selection.following)
+    yield formatted("Results", caption, summary, columns, selection.following)
     if results.differences[list(_ERRORS)].notna().any(axis=None):
         caption = (
             "Each point less another, with paired 95% intervals. Bold marks an interval that"
             " excludes zero. A dash marks what either lacks, or an NMSE over different APs. From"
             " differences.csv."
         )
-        yield sheet("Differences", caption, results.differences, _ERRORS)
+        yield formatted("Differences", caption, results.differences, _ERRORS)
     if len(topologies):
         caption = (
             f"A point reaches the best when its mean of frames' NMSE stays within {MARGIN_DB} dB of"
             " the best on the same signals and live APs, bounds aside. A dash means that it never"
             " does. From topologies.csv."
         )
-        yield sheet("Topologies", caption, topologies, _BACKHAUL, ["topology"])
-
-
-def _pairs(rows: pd.DataFrame) -> Iterator[tuple[int, int]]:
-    return zip(rows["point"], rows["reference"], strict=True)
+        yield formatted("Topologies", caption, topologies, _BACKHAUL, ["topology"])
 
 
 def _contrast(selection: Selection, point: int, reference: int) -> str:
@@ -113,10 +112,6 @@ def _cells(rows: pd.DataFrame, name: str, form: str) -> list[Cell]:
     if f"{name}_low" not in rows:
         return [Cell(show(value)) for value in rows[name]]
     return [
-        Cell(
-            show(value),
-            span(low, high),
-            "reference" in rows and (low > 0 or high < 0),
-        )
+        Cell(show(value), span(low, high), "reference" in rows and (low > 0 or high < 0))
         for value, low, high in rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
     ]

@@ -10,7 +10,7 @@ from apnet.errors import InputError
 from apnet.files.graphs import read_graph
 from apnet.topology import BUILT_IN, build, check
 
-FOLDER = Path(__file__).parent.parent / "topologies"
+FOLDER = Path(__file__).parents[2] / "topologies"
 
 
 def lattice(count, columns=None):
