@@ -13,7 +13,7 @@ from apnet.constellation import Constellation
 from apnet.errors import InputError
 from apnet.graphical import LinearModel
 
-SCRIPTS = Path(__file__).parents[2] / "scripts"
+SCRIPTS = Path(__file__).parents[2] / "examples" / "alpha_bp"
 ALPHABETS = {name: Constellation.named(name).points for name in ("bpsk", "qpsk", "8psk", "16qam")}
 ALPHABETS["16qam"] = np.random.default_rng(0).permutation(ALPHABETS["16qam"])
 ALPHABETS["real"] = np.array([3.0, 0.0, 1.0])
@@ -74,7 +74,7 @@ def test_published_error_rates():
     """Liu et al., "α Belief Propagation as Fully Factorized Approximation", at an SNR of 40."""
     published = {"BP": 0.1315, "MMSE": 0.0308, "α = 0.2": 0.02715, "α = 0.4": 0.01125}
     published |= {"α = 0.4 + MMSE": 0.0033, "MAP": 0.00035}
-    error_rates = runpy.run_path(SCRIPTS / "alpha_bp_mimo.py")["error_rates"]
+    error_rates = runpy.run_path(SCRIPTS / "mimo.py")["error_rates"]
     measured = error_rates(np.random.default_rng(0), 5000, 40, 50)
     for name, rate in published.items():
         # Each side has 5,000 trials, and errors come about two to a trial.
@@ -85,7 +85,7 @@ def test_published_error_rates():
 def test_scripts_draw_their_figures(script, size, tmp_path, monkeypatch):
     out = tmp_path / "new" / "figure.png"
     monkeypatch.setattr(sys, "argv", ["script", size, "8", "--out", str(out)])
-    runpy.run_path(SCRIPTS / f"alpha_bp_{script}.py", run_name="__main__")
+    runpy.run_path(SCRIPTS / f"{script}.py", run_name="__main__")
     assert out.read_bytes().startswith(b"\x89PNG")
 
 

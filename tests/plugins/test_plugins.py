@@ -364,7 +364,7 @@ def test_users_exceptions_keep_their_tracebacks(tmp_path, monkeypatch):
 
 def test_the_printed_algorithm_becomes_vbep_with_its_three_departures():
     settings = {"iterations": 6, "bits": 64, "frames": 8}
-    printed = f"{ROOT}/scripts/algorithm_as_printed.py:AsPrinted"
+    printed = f"{ROOT}/scripts/figures/algorithm_as_printed.py:AsPrinted"
     mended = estimates(receiver=printed, start="pilots", damping=0.5, improper="keep", **settings)
     vbep = estimates(receiver="vbep", **settings)
     np.testing.assert_allclose(mended["channel"], vbep["channel"], rtol=1e-6)

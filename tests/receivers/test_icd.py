@@ -76,7 +76,7 @@ def test_known_channel_meets_the_rayleigh_error_rate_of_bpsk():
     [("icd", 20, 1.6e-3), ("known-channel", 5, 1.2e-3)],
 )
 def test_long_frames_give_the_published_error_rates(receiver, iterations, published):
-    """To the 35% that 200 drops can tell; scripts/long_table.py runs more."""
+    """To the 35% that 200 drops can tell; `scripts/figures long-frames` runs more."""
     settings = read_scenario(ROOT / "scenarios" / "long.toml") | {"drops": 200, "damping": DAMPING}
     (row,) = summary(receiver=receiver, iterations=iterations, fusion="central", **settings)
     assert row["ser"] == pytest.approx(published, rel=0.35)

@@ -1,34 +1,16 @@
-"""Algorithm 1 as the paper prints it, beside `vbep`, and `vbep` with one departure undone.
+"""Algorithm 1 as the paper prints it, with a setting for each departure that `vbep` makes.
 
 The printed algorithm starts from unit covariances, does not damp, and resets negative eigenvalues.
 Its plain misprints are corrected. It is an ordinary plug-in receiver:
 
-    python -m apnet.run --receiver scripts/algorithm_as_printed.py:AsPrinted vbep
+    apnet run --receiver scripts/figures/algorithm_as_printed.py:AsPrinted vbep
 """
 
-import argparse
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-import apnet
 from apnet.plugins import Estimate, Evidence, Receiver, setting
-
-SCENARIO = Path(__file__).parents[1] / "scenarios" / "paper.toml"
-VARIANTS = {
-    "as printed": {},
-    "unit start": {"damping": 0.5, "improper": "keep"},
-    "eigenvalue reset": {"start": "pilots", "damping": 0.5},
-    "all three departures": {"start": "pilots", "damping": 0.5, "improper": "keep"},
-}
-BUILT_IN = {
-    "vbep": {"receiver": "vbep"},
-    "pilot": {"receiver": "pilot"},
-    # Without damping only a rare frame diverges, so it takes many to see one.
-    "vbep, 2,000 drops": {"receiver": "vbep", "drops": 2000},
-    "no damping, 2,000 drops": {"receiver": "vbep", "drops": 2000, "damping": 1.0},
-}
 
 
 class AsPrinted(Receiver):
@@ -61,8 +43,8 @@ class AsPrinted(Receiver):
             eta = (m.conj() * w @ rest).sum(2, keepdims=True)  # section 5.5
             lam = (rho * w).sum(2, keepdims=True)
             h, cov = convert(eta + pilot_eta, lam + pilot_lam)
-            spread = rho * cov + np.maximum(rho - abs(m) ** 2, 0) * outer(h)  # section 5.6
-            z, z_cov = self.update(z, z_cov, *convert(m * h, spread), w @ rest, w)
+            signal_cov = rho * cov + np.maximum(rho - abs(m) ** 2, 0) * outer(h)  # section 5.6
+            z, z_cov = self.update(z, z_cov, *convert(m * h, signal_cov), w @ rest, w)
             yield Estimate(h[:, :, 0, :, 0].mT, belief)
 
     def update(self, z, z_cov, belief_eta, belief_lam, eta, lam):
@@ -81,10 +63,10 @@ def pilot_message(observation, eta, lam):
     pilots, index = observation.pilots, observation.pilot_index
     prior = np.linalg.inv(observation.covariance)[:, :, None]
     energy = (abs(pilots) ** 2).sum(-1)[..., None, None, None]
-    despread = (pilots.conj() @ observation.y_pilot.mT)[:, :, None, :, None] / energy
+    designal_cov = (pilots.conj() @ observation.y_pilot.mT)[:, :, None, :, None] / energy
     sharing = (index[:, :, None] == index[:, None]) & ~np.eye(index.shape[1], dtype=bool)
     mean, cov = (np.einsum("fkj,fj...->fk...", sharing, x) for x in convert(eta, prior + lam))
-    pilot_eta, pilot_lam = convert(despread - mean, np.eye(cov.shape[-1]) / energy + cov)
+    pilot_eta, pilot_lam = convert(designal_cov - mean, np.eye(cov.shape[-1]) / energy + cov)
     return pilot_eta, prior + pilot_lam
 
 
@@ -100,29 +82,3 @@ def others(values):
 
 def outer(vector):
     return vector @ vector.conj().mT
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--drops", type=int, default=160)
-    parser.add_argument("--power-dbm", type=float, nargs="+", default=[14, 24])
-    parser.add_argument("--out", type=Path, default=Path("results/algorithm_as_printed"))
-    args = parser.parse_args()
-    common = {"drops": args.drops, "frames": 1, "power_dbm": args.power_dbm, "fusion": "central"}
-    runs = {name: {"receiver": f"{__file__}:AsPrinted", **own} for name, own in VARIANTS.items()}
-    runs |= BUILT_IN
-
-    import pandas as pd  # Every rank loads this file as a plug-in, and needs no tables.
-
-    table = pd.concat(
-        apnet.simulate(SCENARIO, quiet=True, **common | own).summary.assign(variant=name)
-        for name, own in runs.items()
-    )
-    args.out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(args.out / "summary.csv", index=False)
-    figures = table.pivot(index="variant", columns="power_dbm", values=["nmse_db", "ser"])
-    print(figures.loc[list(runs)].to_string(float_format="{:.3g}".format))
-
-
-if __name__ == "__main__":
-    main()

@@ -2,10 +2,10 @@
 
 Each of 16 ranks gets a network namespace, and they talk TCP across a bridge. The count is what
 APs 1 to 15 receive, less what they receive with no fusion; AP 0 is left out because it also
-collects the results. Needs Linux, root and iproute2.
+collects the results. Start-up traffic varies, and swamps a small `--share`. Needs Linux, root and
+iproute2.
 """
 
-import argparse
 import json
 import os
 import shlex
@@ -19,6 +19,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pandas as pd
+from experiment import Experiment
+
+from apnet import InputError
 
 RANKS = 16
 CASES = [
@@ -91,25 +94,16 @@ def measure(flags: list[str]) -> dict[str, float]:
     }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help="the flags of one point, in quotes")
-    parser.add_argument("--frames", type=int, default=1024)
-    options = parser.parse_args()
+def count(experiment: Experiment) -> pd.DataFrame:
+    """The reported traffic against the counters of network interfaces. Needs root."""
     if os.geteuid() or not shutil.which("ip"):
-        parser.error("making network namespaces needs root, and the ip command of iproute2")
+        raise InputError("Making network namespaces needs root, and the ip command of iproute2.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the namespaces go.
 
-    common = ["--receiver", "vbep", "--frames", str(options.frames)]
+    common = ["--receiver", "vbep", "--frames", str(experiment.scaled(1024))]
     with namespaces():
         idle = measure([*common, "--fusion", "none"])["counted bytes"]
-        rows = {case: measure([*common, *shlex.split(case)]) for case in options.cases}
+        rows = {case: measure([*common, *shlex.split(case)]) for case in CASES}
     table = pd.DataFrame.from_dict(rows, orient="index")
     table["counted bytes"] -= idle
-    table["ratio"] = table["counted bytes"] / table["reported bytes"]
-    print(f"With no fusion: {idle:,} bytes\n{table.to_string(float_format='{:.3f}'.format)}")
-    return 0 if table["same results"].all() else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return table.assign(ratio=table["counted bytes"] / table["reported bytes"])
