@@ -75,11 +75,9 @@ class Mean:
     @cached_property
     def influences(self) -> Floats:
         """How far each group moves the value. The squares sum to the jackknife variance."""
-        numerators, denominators = (
-            self.numerators.sum() - self.numerators,
-            self.denominators.sum() - self.denominators,
-        )
-        without = self.scale(numerators / np.maximum(denominators, 1e-16 * self.denominators.sum()))
+        total = self.denominators.sum()
+        rest = np.maximum(total - self.denominators, 1e-16 * total)
+        without = self.scale((self.numerators.sum() - self.numerators) / rest)
         return np.asarray((self.value - without) * np.sqrt(1 - 1 / self.groups))
 
     @cached_property
@@ -89,7 +87,7 @@ class Mean:
         return float(self.scale(np.asarray(raised))) - self.value
 
     def widen(self, margin: float) -> float:
-        """A margin above the value, with the room_above. The two are independent."""
+        """A margin above the value, with `room_above`. The two are independent."""
         return math.hypot(margin, self.room_above)
 
     @cached_property
@@ -118,13 +116,9 @@ class Mean:
             return Interval(value)
         differing = int(np.count_nonzero(self.numerators != other.numerators))
         unseen = max(self.unseen(differing), other.unseen(differing))
-        shares, influences = (
-            np.maximum(self.shares, other.shares),
-            self.influences - other.influences,
-        )
+        shares, net = np.maximum(self.shares, other.shares), self.influences - other.influences
         below, above = (
-            self._margin(self.repeated(sign * influences), shares, groups, unseen)
-            for sign in (-1, 1)
+            self._margin(self.repeated(sign * net), shares, groups, unseen) for sign in (-1, 1)
         )
         return _around(value, other.widen(below), self.widen(above))
 
@@ -152,9 +146,8 @@ class Decibels(Mean):
 
     def repeated(self, influences: Floats) -> Floats:
         """A sum may fall by any factor without its largest term, but a second only doubles it."""
-        return np.where(
-            influences > 0, -_DB_IN_E * np.expm1(-abs(influences) / _DB_IN_E), influences
-        )
+        doubled = -_DB_IN_E * np.expm1(-abs(influences) / _DB_IN_E)
+        return np.where(influences > 0, doubled, influences)
 
     def widen(self, margin: float) -> float:
         """Errors add as powers, not as decibels."""
@@ -192,9 +185,8 @@ class Rate(Mean):
         trials = rate * (1 - rate) / variance if 0 < rate < 1 else self.groups
         low = betaincinv(trials * rate, trials * (1 - rate) + 1, _TAIL) if rate else 0.0
 
-        extra = max(
-            float(self.influences.max()), self.unseen(int(np.count_nonzero(self.numerators)))
-        )
+        clusters = int(np.count_nonzero(self.numerators))
+        extra = max(float(self.influences.max()), self.unseen(clusters))
         if (raised := rate + extra) >= 1:
             return Interval(rate, float(low), 1.0)
         trials = raised * (1 - raised) / (variance + extra**2)

@@ -15,7 +15,7 @@ from apnet.files.arrays import split_reference
 from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.results.record import LIMITS, Entry, has_grown
 from apnet.results.state import Description
-from apnet.settings.kinds import FILE
+from apnet.settings.declare import FILE
 from apnet.settings.validation import DECLARED, Sweep
 
 Settings = dict[str, Any]

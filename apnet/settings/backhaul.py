@@ -5,8 +5,7 @@ from typing import Annotated
 
 from annotated_types import Ge, Gt, Le, Lt
 
-from apnet.settings.declare import setting
-from apnet.settings.kinds import FILE
+from apnet.settings.declare import FILE, setting
 
 MAX_DELAY = 1000
 

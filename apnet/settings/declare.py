@@ -2,7 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any
+from typing import Annotated, Any
+
+FILE = "file"  # marks, in its annotation, a setting that names a file
+
+# The name of a file, or "file:variable" for one array in a file that holds several.
+type File = Annotated[str | None, FILE]
 
 
 def setting[T](default: T, help: str, *, when: Callable[[Any], bool] | None = None) -> T:

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le
 
-from apnet.settings.declare import setting
-from apnet.settings.kinds import File
+from apnet.settings.declare import File, setting
 
 type Decibels = Annotated[float, Ge(-300), Le(300)]
 type Degrees = Annotated[float, Ge(0), Le(90)]

@@ -17,7 +17,7 @@ from apnet.files.graphs import in_order_of, read_graph
 from apnet.plugins.part import is_plugin, source_file
 from apnet.plugins.receiver import Schedule
 from apnet.settings.backhaul import LinkSettings
-from apnet.settings.kinds import FILE
+from apnet.settings.declare import FILE
 from apnet.settings.model import ModelSettings
 from apnet.settings.validation import DECLARED, Sweep, suggest
 from apnet.study.backhaul import Backhaul, build_backhaul

@@ -13,7 +13,7 @@ from harness import simulated_capture, study
 from scipy.io import loadmat
 
 import apnet
-from apnet import export
+from apnet.cli import export
 from apnet.cli.arguments import parse
 from apnet.errors import InputError
 from apnet.results.tables import RESULT_COLUMNS
@@ -31,9 +31,8 @@ def replay(capture):
     return apnet.simulate(capture=capture, iterations=3, receiver="vbep").summary
 
 
-def run_export(monkeypatch, *words):
-    monkeypatch.setattr(sys, "argv", ["export", *map(str, words)])
-    export.main()
+def run_export(*words):
+    export.main([*map(str, words)], "apnet export")
 
 
 def test_importing_loads_nothing_heavy_and_simulating_starts_no_mpi():
@@ -123,12 +122,12 @@ def test_settings_override_the_scenario(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat", ".h5"])
-def test_an_exported_capture_gives_the_simulations_figures(tmp_path, monkeypatch, suffix):
+def test_an_exported_capture_gives_the_simulations_figures(tmp_path, suffix):
     if suffix == ".h5":
         pytest.importorskip("h5py")
     file = tmp_path / f"capture{suffix}"
     flags = ["--aps", 4, "--users", 3, "--pilots", 2, "--frames", 8, "--power-dbm", -10]
-    run_export(monkeypatch, "capture", file, *flags)
+    run_export("capture", file, *flags)
     replayed, direct = replay(file), simulate(power_dbm=-10).summary
     assert replayed.nmse_db[0] == pytest.approx(direct.nmse_db[0], abs=1e-6)
     assert replayed.ser[0] == direct.ser[0] > 0
@@ -147,10 +146,10 @@ def test_a_capture_may_be_a_dict_but_not_a_sweep(tmp_path):
         apnet.save_capture(tmp_path / "c.npz", frames=10**9)
 
 
-def test_tables_reach_matlab(tmp_path, monkeypatch):
+def test_tables_reach_matlab(tmp_path):
     settings = {"receiver": ["vbep", "genie"], "topology": nx.path_graph(NAMES), "seed": 2**62 + 1}
     results = simulate(out=tmp_path / "a", **settings)
-    run_export(monkeypatch, "results", tmp_path / "a", tmp_path / "a.mat")
+    run_export("results", tmp_path / "a", tmp_path / "a.mat")
     stored = loadmat(tmp_path / "a.mat", simplify_cells=True)
     np.testing.assert_array_equal(stored["summary"]["ser"], results.summary.ser)
     assert stored["summary"]["seed"].tolist() == [2**62 + 1] * 2

@@ -141,7 +141,7 @@ def test_the_sample_is_of_drops_where_there_are_several():
 
 def test_two_rates_differ_by_at_most_one():
     rate = Rate(np.array([0.0, 9]), np.array([10.0, 10]), 10)
-    assert rate.minus(Rate(np.zeros(2), rate.bottoms, 10)) == (0.45, -1, 1)
+    assert rate.minus(Rate(np.zeros(2), rate.denominators, 10)) == (0.45, -1, 1)
 
 
 def sampled(error, power, frames=1, **changes):

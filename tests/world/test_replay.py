@@ -22,7 +22,7 @@ MODELS = {
 def figures(results):
     row = results.summary.loc[0]
     return (
-        row.loc["frames_run":].drop(["seconds", "fusion_used"]).to_dict()
+        row.loc["frames_run":].drop(["seconds", "fusion_used", "apnet_version"]).to_dict()
         | row[["drops", "frames"]].to_dict()
     )
 
@@ -34,6 +34,7 @@ def test_a_replay_equals_its_run(model, tmp_path):
     run = apnet.simulate(**model, **RUN, topology="mst", save_estimates=True)
     replay = apnet.simulate(capture=tmp_path / "c.npz", topology="mst", **RUN)
     assert figures(replay) == approx(figures(run), rel=1e-6, nan_ok=True)
+    assert replay.summary.apnet_version[0] == run.summary.apnet_version[0]
 
     saved, capture = run.estimates(), np.load(tmp_path / "c.npz")
     np.testing.assert_allclose(saved["true_channel"], capture["channel"], rtol=1e-12)
