@@ -7,7 +7,7 @@ import math
 
 from apnet.lanes.compiler import step
 from apnet.lanes.functions import exp, load, log, maximum, where
-from apnet.lanes.layout import Lanes
+from apnet.lanes.layout import RealLanes
 from apnet.lanes.scalars import Real
 
 FORBIDDEN = -math.inf
@@ -17,15 +17,17 @@ _FLOOR = -1e150
 
 @step
 def update(
-    belief: Lanes,
-    back: Lanes,
-    old: Lanes,
-    factor: Lanes | float,
+    belief: RealLanes,
+    back: RealLanes,
+    old: RealLanes,
+    factor: RealLanes | float,
     alpha: float,
-    new: Lanes,
-    work: Lanes,
+    new: RealLanes,
+    work: RealLanes,
 ) -> None:
-    """new(y) ∝ old(y)^(1-α) Σₓ t(x, y)^α belief(x) / back(x)^α, with its largest log at zero.
+    """Write a factor's next message into `new`, with its largest log at zero.
+
+        new(y) ∝ old(y)^(1-α) Σₓ t(x, y)^α belief(x) / back(x)^α
 
     `belief` is the sender's, and includes `back`, the factor's message to the sender. `factor`
     is the table log t, or one number c for log t = c [x = y], which costs A terms instead of A².
@@ -45,7 +47,7 @@ def update(
 
 
 @step
-def largest(values: Lanes) -> Real:
+def largest(values: RealLanes) -> Real:
     top = load(values[0])
     for x in range(1, len(values)):
         top = maximum(values[x], top)
@@ -53,7 +55,7 @@ def largest(values: Lanes) -> Real:
 
 
 @step
-def _sum_table(cavity: Lanes, table: Lanes, alpha: float, sums: Lanes) -> None:
+def _sum_table(cavity: RealLanes, table: RealLanes, alpha: float, sums: RealLanes) -> None:
     for y in range(len(sums)):
         top, total = load(FORBIDDEN), load(0.0)
         for x in range(len(cavity)):
@@ -64,7 +66,7 @@ def _sum_table(cavity: Lanes, table: Lanes, alpha: float, sums: Lanes) -> None:
 
 
 @step
-def _sum_agreement(cavity: Lanes, reward: float, sums: Lanes) -> None:
+def _sum_agreement(cavity: RealLanes, reward: float, sums: RealLanes) -> None:
     top, total, leak = largest(cavity), load(0.0), exp(load(-reward))
     for x in range(len(cavity)):
         sums[x] = exp(cavity[x] - top)

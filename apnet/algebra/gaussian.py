@@ -1,17 +1,17 @@
-"""Lanes arrays of Gaussian messages, in their two parametrisations."""
+"""Arrays of Gaussian messages about M-vectors, in their two parametrisations."""
 
 from typing import NamedTuple
 
 from apnet.lanes import layout
 from apnet.lanes.formula import formula
 from apnet.lanes.functions import inverse
-from apnet.lanes.layout import Lanes
+from apnet.lanes.layout import HermitianLanes, VectorLanes
 from apnet.lanes.matrices import Hermitian, Vector
 
 
 class Moments(NamedTuple):
-    mean: Lanes
-    cov: Lanes
+    mean: VectorLanes
+    cov: HermitianLanes
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], size: int) -> Moments:
@@ -19,8 +19,8 @@ class Moments(NamedTuple):
 
 
 class Naturals(NamedTuple):
-    eta: Lanes  # precision times mean
-    lam: Lanes  # precision
+    eta: VectorLanes  # precision times mean
+    lam: HermitianLanes  # precision
 
     @classmethod
     def zeros(cls, shape: tuple[int, ...], size: int) -> Naturals:

@@ -23,7 +23,7 @@ _LONGEST_WAIT_S = 120  # for another process to compile a kernel; it may have be
 
 
 class Compiling:
-    """What a caller may want to know of it."""
+    """Lets a caller announce compilation, and leave its time out of a measurement."""
 
     announce: ClassVar[Callable[[], None]] = lambda: None  # called before a kernel is compiled
     seconds = 0.0  # spent on compiling and loading kernels, so far
@@ -83,7 +83,7 @@ def warm_up() -> None:
 
 
 def step[F: Callable[..., Any]](function: F) -> F:
-    """A part of a kernel that has loops of its own. It cannot return a vector or a matrix."""
+    """Inline `function` into kernels. It may loop, but returns no vector or matrix."""
     options = {
         "no_cpython_wrapper": True,
         "no_cfunc_wrapper": True,

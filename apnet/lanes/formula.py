@@ -89,7 +89,7 @@ def _write(record: Any, pointer: Any, x: Any) -> None:
         builder.store(to_halves(single) if stored == HALVES else single, pointer, align=1)
 
 
-def _spread(context: Any, type_: Any, number: Any) -> Real:
+def _broadcast(context: Any, type_: Any, number: Any) -> Real:
     builder = Code.builder
     number = context.cast(builder, number, type_, types.float64)
     first = builder.insert_element(DOUBLES(ir.Undefined), number, ir.IntType(32)(0))
@@ -102,9 +102,9 @@ def _from_numba(context: Any, type_: Any, value: Any) -> Any:
         return _read(type_, value)
     if isinstance(type_, types.Complex):
         halves = cgutils.unpack_tuple(Code.builder, value, 2)
-        return Complex(*(_spread(context, type_.underlying_float, half) for half in halves))
+        return Complex(*(_broadcast(context, type_.underlying_float, half) for half in halves))
     if not isinstance(type_, Value):
-        return _spread(context, type_, value)
+        return _broadcast(context, type_, value)
     if type_.kind == "complex":
         return Complex(*map(Real, cgutils.unpack_tuple(Code.builder, value, 2)))
     kind = _KINDS[type_.kind]

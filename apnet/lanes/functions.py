@@ -10,7 +10,7 @@ from apnet.lanes.scalars import Complex, Mask, Real
 
 @formula
 def load(x: Any) -> Any:
-    """A copy of an array's element, or a number spread over the lanes."""
+    """A copy of an array's element, or a number broadcast to all lanes."""
     return x.map(Real) if isinstance(x, Tensor) else x
 
 
@@ -78,32 +78,43 @@ def split(z: Complex) -> tuple[Real, Real]:
 
 
 @formula
+def real_part(z: Complex) -> Real:
+    return z.real
+
+
+@formula
 def conj(z: Complex) -> Complex:
     return z.conj()
 
 
 @formula
 def power(x: Complex | Vector) -> Real:
-    """|x|²."""
+    """The squared magnitude |x|²."""
     return x.dot(x).real if isinstance(x, Vector) else x.real * x.real + x.imag * x.imag
 
 
 @formula
 def dot(u: Vector, v: Vector) -> Complex:
-    """uᴴ v."""
+    """The inner product uᴴ v."""
     return u.dot(v)
 
 
 @formula
 def outer(v: Vector) -> Hermitian:
-    """v vᴴ."""
+    """The outer product v vᴴ."""
     return Hermitian.of(v.size, lambda i, j: v[i] * v[j].conj())
 
 
 @formula
 def cross(u: Vector, v: Vector) -> Hermitian:
-    """u vᴴ + v uᴴ."""
+    """The Hermitian sum of outer products u vᴴ + v uᴴ."""
     return Hermitian.of(u.size, lambda i, j: u[i] * v[j].conj() + v[i] * u[j].conj())
+
+
+@formula
+def sandwich(a: Hermitian, middle: Hermitian) -> Hermitian:
+    """The product a @ middle @ a."""
+    return a.around(middle)
 
 
 @formula
@@ -118,7 +129,7 @@ def trace_of_product(a: Hermitian, b: Hermitian) -> Real:
 
 @formula
 def inverse(a: Hermitian) -> Hermitian:
-    """Of a positive definite matrix."""
+    """The inverse of a positive definite matrix."""
     return a.sweep()
 
 

@@ -16,7 +16,7 @@ LANES = 8
 
 # Each is a NumPy array in Python. In a kernel its elements are eight numbers, vectors or matrices,
 # whose arithmetic no static type can express, so the names are for the reader.
-type Lanes = Any  # of any kind of element
+type Lanes = Any  # only for code that takes any kind of element, as this file does
 type RealLanes = Lanes  # of `REAL`, or of a narrower real
 type ComplexLanes = Lanes  # of `COMPLEX`
 type VectorLanes = Lanes  # of `vector(M)`
@@ -42,7 +42,7 @@ def vector(size: int) -> np.dtype[np.void]:
 
 @cache
 def hermitian(size: int) -> np.dtype[np.void]:
-    """Real parts lie on and below the diagonal; the imaginary part of (i, j < i) lies at (j, i)."""
+    """The dtype of a Hermitian matrix. Entry (i, j ≤ i) has its imaginary part at (j, i)."""
     return _dtype("hermitian", size * size)
 
 
@@ -58,6 +58,7 @@ def rows(array: Lanes) -> Lanes:
 
 
 def blocks(frames: int) -> int:
+    """How many blocks of eight hold so many frames."""
     return -(-frames // LANES)
 
 
@@ -79,7 +80,12 @@ def parts(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def pack(values: NDArray[Any], dtype: np.dtype[np.void] = REAL) -> Lanes:
-    """Spread the first axis of `values` over lanes. The last frame fills any that are spare."""
+    """Put the frames, the first axis of `values`, into lanes. The last fills any spare lanes.
+
+    >>> channels = pack(np.ones((20, 5, 2), complex), vector(2))
+    >>> channels.shape, unpack(channels, 20).shape
+    ((3, 5), (20, 5, 2))
+    """
     if dtype == REAL:
         values = values[..., None]
     elif dtype == COMPLEX or dtype == vector(values.shape[-1]):
@@ -97,7 +103,7 @@ def pack(values: NDArray[Any], dtype: np.dtype[np.void] = REAL) -> Lanes:
 
 
 def unpack(array: Lanes, frames: int) -> NDArray[Any]:
-    """The inverse of `pack`."""
+    """A plain array of the first `frames` frames: the inverse of `pack`."""
     plain = parts(array)
     values = np.ascontiguousarray(plain.reshape(len(array), -1, LANES).swapaxes(1, 2))
     values = values.reshape(-1, *plain.shape[1:-1])[:frames]

@@ -76,7 +76,7 @@ class Vector(Tensor):
     __rmul__ = __mul__
 
     def dot(self, other: Vector) -> Complex:
-        """selfᴴ other."""
+        """The inner product selfᴴ other."""
         return sum_of_products(self.size, lambda i: (self[i].conj(), other[i]))
 
 
@@ -144,7 +144,7 @@ class Hermitian(Tensor):
         return total[0]
 
     def trace_of_product(self, other: Hermitian) -> Real:
-        """Entries off the diagonal appear twice in the trace, and once in memory."""
+        """tr(self @ other). Entries off the diagonal count twice, but are stored once."""
         sums = Memory.reserve(2)
         sums[0] = sums[1] = Real(-0.0)
         for i in each(self.size):
@@ -155,7 +155,7 @@ class Hermitian(Tensor):
         return sums[0] + 2 * sums[1] if self.size > 1 else sums[0]
 
     def around(self, middle: Hermitian) -> Hermitian:
-        """self @ middle @ self."""
+        """The product self @ middle @ self."""
         result = Hermitian(self.size)
         for j in each(self.size):
             column = self @ (middle @ self.column(j))
@@ -186,7 +186,7 @@ class Hermitian(Tensor):
         return a.assign(Real.__neg__, a)
 
     def _adjugate_inverse(self, visit: Callable[[Real], None]) -> Hermitian:
-        """With two antennas, the wait for the second division would set a kernel's pace."""
+        """The 2 x 2 inverse with one division. Waiting for a second would slow whole kernels."""
         a, b, d = self.diagonal(0), self.below(1, 0), self.diagonal(1)
         determinant = a * d - (b.real * b.real + b.imag * b.imag)
         visit(a)

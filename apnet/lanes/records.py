@@ -32,11 +32,12 @@ def take(values: RealLanes, records: Ints) -> RealLanes:
 
 
 def put(taken: RealLanes, values: RealLanes, records: Ints, add: bool) -> None:
-    """The reverse: copy, or add, them back."""
+    """Copy, or add, the records of `taken` back to the given places in `values`."""
     _move(_plain(taken), _first(len(records)), _plain(values), records, add)
 
 
 def move(source: RealLanes, origins: Ints, target: RealLanes, places: Ints) -> None:
+    """Copy the records `origins` of `source` to the records `places` of `target`."""
     _move(_plain(source), origins, _plain(target), places, False)
 
 

@@ -16,7 +16,7 @@ from apnet.lanes.layout import LANES
 
 DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 FLAGS = ir.VectorType(ir.IntType(1), LANES)
-_WORDS = ir.VectorType(ir.IntType(64), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 # Fusing a product with a sum is the only liberty taken, so every lane rounds alike.
 _FUSE = ("contract",)
 
@@ -133,19 +133,19 @@ class Real:
         return self._intrinsic("sqrt")
 
     def exp(self) -> Real:
-        """Good to rounding up to 700. Below -300 it stays at 1e-130, clear of slow subnormals."""
+        """The exponential, for x up to 700. Below -300 it stays 1e-130, as subnormals are slow."""
         x = self.select(self > -300, -300)
         # Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits.
         shifted = x * math.log2(math.e) + 1.5 * 2**52
         n = shifted - 1.5 * 2**52
         rest = x - n * 0.693145751953125 - n * 1.42860682030941723212e-6  # ln 2, in two parts
         series = rest._polynomial(_exp_series())
-        exponent = Code.builder.shl(shifted._bits(), _WORDS([52] * LANES))
+        exponent = Code.builder.shl(shifted._bits(), _INTEGERS([52] * LANES))
         return Real(Code.builder.bitcast(Code.builder.add(series._bits(), exponent), DOUBLES))
 
     def log(self) -> Real:
-        """Of a positive number: split off the power of two, and sum the series of artanh."""
-        builder, bits, shift = Code.builder, self._bits(), _WORDS([52] * LANES)
+        """The logarithm of x > 0: split off the power of two, and sum the series of artanh."""
+        builder, bits, shift = Code.builder, self._bits(), _INTEGERS([52] * LANES)
         n = builder.ashr(builder.sub(bits, Real(math.sqrt(0.5))._bits()), shift)
         mantissa = Real(builder.bitcast(builder.sub(bits, builder.shl(n, shift)), DOUBLES))
         s = (mantissa - 1) / (mantissa + 1)
@@ -153,7 +153,7 @@ class Real:
         return Real(builder.sitofp(n, DOUBLES)) * math.log(2) + series
 
     def _bits(self) -> Any:
-        return Code.builder.bitcast(self.value, _WORDS)
+        return Code.builder.bitcast(self.value, _INTEGERS)
 
     def _polynomial(self, coefficients: list[float]) -> Real:
         """The even and odd terms apart, so that the processor can work on both at once."""

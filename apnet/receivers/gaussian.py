@@ -1,53 +1,49 @@
-"""The updates of `vbep`, for symbols that are taken to be Gaussian: it ignores the alphabet."""
+"""`vbep` for symbols that are taken to be Gaussian."""
+
+import numpy as np
 
 from apnet.algebra.categorical import ratios_of_natural
-from apnet.algebra.symbols import Symbols
-from apnet.core.arrays import Floats
 from apnet.core.form import Form
 from apnet.core.observation import Observation
-from apnet.lanes.compiler import kernel
+from apnet.lanes.compiler import kernel, step
 from apnet.lanes.functions import join, maximum, power
-from apnet.lanes.layout import Lanes
-from apnet.lanes.streaming import flat
-from apnet.plugins.requests import Estimate, Steps
-from apnet.receivers.common.message_passing import Messages, Passing
-from apnet.receivers.vbep import VbepState, learn, weigh
+from apnet.plugins.requests import Estimate, LaneEvidence, Steps
+from apnet.receivers.common.message_passing import advance, no_belief
+from apnet.receivers.vbep import State, Vbep, after_fusion, before_fusion, start
 
 
-class _GaussianState(VbepState):
-    def iterate(self, belief: Lanes, damping: float, evidence: Lanes) -> None:
-        _iterate(self.messages, belief, damping, self.symbols, self.basis, evidence)
+class Gaussian(Vbep):
+    """The paper's Algorithm 1 with the prior CN(0, 1) on each symbol, in place of the alphabet.
 
-    def estimate(self, belief: Lanes) -> Estimate:
-        return super().estimate(ratios_of_natural(belief, self.constellation))
-
-
-class Gaussian(Passing):
-    state = _GaussianState
+    Only step 4 differs. The constellation serves only for the decisions.
+    """
 
     evidence_form = Form.GAUSSIAN
 
     def run(self, observation: Observation) -> Steps:
-        yield from self.pass_messages(self.state(observation, Form.GAUSSIAN))
+        state, constellation = start(observation, Form.GAUSSIAN), observation.constellation
+        evidence = advance(_iterate, state, no_belief(constellation, Form.GAUSSIAN), self.damping)
+        for _ in range(self.iterations):
+            total = yield LaneEvidence(evidence, Form.GAUSSIAN)
+            evidence = advance(_iterate, state, total, self.damping)
+            yield Estimate(state.channel.mean, ratios_of_natural(total, constellation))
 
 
 @kernel
-def _iterate(
-    messages: Messages,
-    total: Lanes,
-    damping: float,
-    symbols: Symbols,
-    basis: Floats,
-    evidence: Lanes,
-) -> None:
-    """A symbol's belief is the total evidence times the prior CN(0, 1)."""
-    means, seconds = flat(symbols.mean), flat(symbols.power)
-    for b in range(len(messages.mixture.z)):
-        if len(total):
-            for i in range(len(means)):
-                reals = total[b * len(means) + i].row
-                variance = 1 / (1 + maximum(reals[2], 0))
-                means[i] = mean = join(reals[0], reals[1]) * variance
-                seconds[i] = variance + power(mean)
-            learn(messages, symbols, damping, b, (total, evidence))
-        weigh(messages, basis, evidence, b)
+def _iterate(state: State, damping: float) -> None:
+    for b in range(len(state.evidence)):
+        if len(state.belief):
+            _gaussian_moments(state, b)
+            after_fusion(state, damping, b)
+        before_fusion(state, b)
+
+
+@step
+def _gaussian_moments(state: State, b: int) -> None:
+    """The moments of the total evidence (η, λ) times the prior: CN(η / (1 + λ), 1 / (1 + λ))."""
+    (_, users, slots), (m, rho) = state.belief.shape, state.symbols
+    for k, t in np.ndindex(users, slots):
+        total, i = state.belief[b, k, t].row, k * slots + t
+        variance = 1 / (1 + maximum(total[2], 0))
+        m[i] = mean = join(total[0], total[1]) * variance
+        rho[i] = variance + power(mean)

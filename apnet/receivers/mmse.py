@@ -6,21 +6,19 @@ are sums of one term from each AP, and only those terms cross the links.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from apnet.algebra.categorical import ratios_of_natural
+from apnet.algebra.cholesky import factorise, inner, inverse_column, solve
 from apnet.core.observation import Observation
 from apnet.lanes import layout
 from apnet.lanes.compiler import kernel
-from apnet.lanes.functions import dot, inverse, join, load, power, split
-from apnet.lanes.layout import Lanes
+from apnet.lanes.functions import dot, inverse, join, load, real_part, split
+from apnet.lanes.layout import ComplexLanes, HermitianLanes, RealLanes, VectorLanes
 from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.plugins.requests import Estimate, Numbers, Steps
 from apnet.receivers.common.compiled import CompiledReceiver
 from apnet.receivers.common.detector import with_errors
-from apnet.receivers.common.interference import hear_data
-from apnet.receivers.common.pilot_message import despread_pilots, estimate_from_pilots
-from apnet.receivers.linear import solve_linear
+from apnet.receivers.common.interference import pack_data
+from apnet.receivers.common.pilot_message import estimate_from_pilots
 
 # In 32 bits, the rounding of a strong user's terms would bury a user 70 dB weaker.
 _BITS = 64
@@ -28,6 +26,8 @@ _BITS = 64
 
 @dataclass
 class Mmse(CompiledReceiver):
+    """Centralised MMSE combining, as in chapter 5 of Demir, Björnson and Sanguinetti (2021)."""
+
     needs_links = True
 
     fuses_evidence = False
@@ -35,36 +35,28 @@ class Mmse(CompiledReceiver):
     def memory_footprint(self, size: Dimensions) -> Footprint:
         terms = size.users**2 + 2 * size.sent
         held = size.vector * size.symbols + size.hermitian * size.users + 2 * REAL * terms
-        # The total, in lanes too; the Gram matrix and its root; the means and their naturals.
-        solving = 2 * REAL * terms + 2 * COMPLEX * size.users**2 + (COMPLEX + 3 * REAL) * size.sent
+        solving = REAL * (2 * terms + 3 * size.sent)  # The total, in lanes too, and the evidence.
         scratch = max(size.pilot_stage + 2 * size.vector * size.pilots, solving)
-        return Footprint(size.lanes * held, size.lanes * scratch, size.frames * terms)
+        factor = layout.LANES * COMPLEX * size.users**2
+        return Footprint(size.lanes * held, size.lanes * scratch + factor, size.frames * terms)
 
     def run(self, observation: Observation) -> Steps:
-        frames, antennas, slots = observation.y_data.shape
-        y, noise = hear_data(observation)
-        channel, errors = estimate_from_pilots(despread_pilots(observation), antennas)
+        frames, _, slots = observation.y_data.shape
+        y, noise = pack_data(observation)
+        channel, errors = estimate_from_pilots(observation)
         blocks, users = channel.shape
         terms = layout.empty((blocks, users, users + 2 * slots))
         _project(y, channel, with_errors(noise, errors), terms)
         total = yield Numbers(layout.unpack(terms, frames).reshape(frames, -1), bits=_BITS)
-        natural = _detect(layout.pack(total).reshape(terms.shape), slots)
+        natural = layout.empty((blocks, users, slots, 3))
+        work = layout.empty((users + 2, users), layout.COMPLEX)
+        _detect(layout.pack(total).reshape(terms.shape), work, natural)
         yield Estimate(channel, ratios_of_natural(natural, observation.constellation))
 
 
-def _detect(terms: Lanes, slots: int) -> Lanes:
-    """Each symbol's (η, λ): the unbiased estimate is η / λ, and its noise 1 / λ."""
-    blocks, users, _ = terms.shape
-    gram, mean = (layout.empty((blocks, users, n), layout.COMPLEX) for n in (users, slots))
-    _arrange(terms, gram, mean)
-    natural = layout.empty((*mean.shape, 3))
-    _drop_prior(solve_linear(gram, mean), mean, natural)
-    return natural
-
-
 @kernel
-def _project(y: Lanes, channel: Lanes, noise: Lanes, terms: Lanes) -> None:
-    """Hᴴ N⁻¹ [H Y]. Of the Hermitian part, the imaginary numbers lie above the diagonal."""
+def _project(y: VectorLanes, channel: VectorLanes, noise: HermitianLanes, terms: RealLanes) -> None:
+    """This AP's term Hᴴ N⁻¹ [H Y]. The Gram matrix has its imaginary parts above the diagonal."""
     blocks, users = channel.shape
     for b in range(blocks):
         precision = inverse(noise[b])
@@ -79,24 +71,26 @@ def _project(y: Lanes, channel: Lanes, noise: Lanes, terms: Lanes) -> None:
 
 
 @kernel
-def _arrange(terms: Lanes, gram: Lanes, match: Lanes) -> None:
-    blocks, users, slots = match.shape
-    for b, k in np.ndindex(blocks, users):
-        for j in range(k + 1):
-            gram[b, k, j] = join(terms[b, k, j], load(terms[b, j, k]) if j < k else load(0.0))
-        for t in range(slots):
-            match[b, k, t] = join(terms[b, k, users + 2 * t], terms[b, k, users + 2 * t + 1])
+def _detect(terms: RealLanes, work: ComplexLanes, natural: RealLanes) -> None:
+    """Each symbol's (η, λ): its posterior over its prior CN(0, 1).
 
-
-@kernel
-def _drop_prior(root: Lanes, mean: Lanes, natural: Lanes) -> None:
-    """Divide each symbol's posterior by its Gaussian prior."""
-    blocks, users, slots = mean.shape
-    for b, k in np.ndindex(blocks, users):
-        variance = load(0.0)
-        for i in range(k, users):
-            variance += power(root[b, i, k])
-        precision = 1 / variance
+    The posterior has covariance (I + Hᴴ N⁻¹ H)⁻¹, and its mean is that times Hᴴ N⁻¹ y.
+    """
+    blocks, users, slots, _ = natural.shape
+    x, variance, factor = work[0], work[1], work[2:]
+    for b in range(blocks):
+        for k in range(users):
+            for j in range(k + 1):
+                factor[k, j] = join(terms[b, k, j], load(terms[b, j, k]) if j < k else load(0.0))
+        factorise(factor, 1.0)
+        for k in range(users):
+            inverse_column(factor, k, x)
+            variance[k] = inner(x, x, k, users)
         for t in range(slots):
-            natural[b, k, t, 0], natural[b, k, t, 1] = split(mean[b, k, t] * precision)
-            natural[b, k, t, 2] = precision - 1
+            for k in range(users):
+                x[k] = join(terms[b, k, users + 2 * t], terms[b, k, users + 2 * t + 1])
+            solve(factor, x)
+            for k in range(users):
+                precision = 1 / real_part(variance[k])
+                natural[b, k, t, 0], natural[b, k, t, 1] = split(x[k] * precision)
+                natural[b, k, t, 2] = precision - 1

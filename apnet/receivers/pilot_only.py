@@ -1,4 +1,4 @@
-"""The baseline: channels from the pilots alone, then MMSE detection at each AP."""
+"""The baseline, which learns nothing about the channels from the data."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,19 @@ from apnet.algebra.symbols import natural_evidence
 from apnet.core.form import Form
 from apnet.core.observation import Observation
 from apnet.lanes.compiler import kernel
-from apnet.lanes.functions import dot, inverse, load, outer, split
-from apnet.lanes.layout import Lanes
+from apnet.lanes.functions import dot, inverse, load, outer, real_part, split
+from apnet.lanes.layout import HermitianLanes, RealLanes, VectorLanes
 from apnet.plugins.footprint import Dimensions, Footprint
 from apnet.plugins.requests import Estimate, LaneEvidence, Steps
 from apnet.receivers.common.compiled import CompiledReceiver
-from apnet.receivers.common.interference import hear_data
-from apnet.receivers.common.pilot_message import despread_pilots, estimate_from_pilots
+from apnet.receivers.common.interference import pack_data
+from apnet.receivers.common.pilot_message import estimate_from_pilots
 
 
 @dataclass
 class PilotOnly(CompiledReceiver):
+    """MMSE channels from the pilots, by (98) to (101), then local MMSE detection and fusion."""
+
     iterations: int | None  # None under a rule that needs only one
 
     takes_clusters = fixed_evidence = True
@@ -30,10 +32,10 @@ class PilotOnly(CompiledReceiver):
         )
 
     def run(self, observation: Observation) -> Steps:
-        antennas, slots = observation.y_data.shape[1:]
-        channel = estimate_from_pilots(despread_pilots(observation), antennas)
+        slots = observation.y_data.shape[2]
+        channel = estimate_from_pilots(observation)
         evidence = natural_evidence((*channel.mean.shape, slots), observation.constellation)
-        _detect(*hear_data(observation), channel, evidence)
+        _detect(*pack_data(observation), channel, evidence)
         if (wanted := observation.preferred_form) is Form.TABLE:
             evidence = ratios_of_natural(evidence, observation.constellation)
         for _ in range(self.iterations or 1):
@@ -42,8 +44,8 @@ class PilotOnly(CompiledReceiver):
 
 
 @kernel
-def _detect(y: Lanes, noise: Lanes, channel: Moments, evidence: Lanes) -> None:
-    """The other users, and every channel's error, count as Gaussian noise."""
+def _detect(y: VectorLanes, noise: HermitianLanes, channel: Moments, evidence: RealLanes) -> None:
+    """Each symbol's (η, λ), with the other users and every channel's error as Gaussian noise."""
     blocks, users, slots, reals = evidence.shape
     for b in range(blocks):
         for k in range(users):
@@ -56,4 +58,4 @@ def _detect(y: Lanes, noise: Lanes, channel: Moments, evidence: Lanes) -> None:
             for t in range(slots):
                 evidence[b, k, t, 0], evidence[b, k, t, 1] = split(dot(combiner, y[b, t]))
                 if reals > 2:
-                    evidence[b, k, t, 2] = split(dot(combiner, h))[0]
+                    evidence[b, k, t, 2] = real_part(dot(combiner, h))

@@ -13,7 +13,7 @@ from apnet.core.arrays import Complexes, Floats, Ints
 from apnet.lanes.compiler import kernel
 from apnet.world.access import Pilots, Power
 from apnet.world.layout import Site
-from apnet.world.matrices import add_product, cholesky
+from apnet.world.matrices import add_product
 from apnet.world.propagation import Propagation
 from apnet.world.scattering import Scattering
 from apnet.world.signals import Signals, Stack
@@ -110,7 +110,7 @@ def _place_users(
     correlation = roots = None
     if model.scattering is not None:
         correlation = model.scattering.between(site.aps[list(aps)], users, site.period)
-        roots = cholesky(correlation)
+        roots = np.linalg.cholesky(correlation, upper=True)
     return _Drops(snr, power, model.pilots.assign(snr, model.seed, drops), correlation, roots)
 
 

@@ -9,7 +9,7 @@ from apnet.algebra.draws import Frames, Purpose, normal
 from apnet.core.arrays import Floats, Ints
 from apnet.lanes.compiler import kernel, step
 from apnet.world.layout import Site
-from apnet.world.matrices import LOADING, add_product, cholesky
+from apnet.world.matrices import LOADING, add_product
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Propagation:
         correlation = np.empty((len(drops), count, count))
         _correlate(correlation, users, site.period, self.shadowing_distance_m)
         coloured = np.zeros_like(white)
-        add_product(coloured[:, :, np.newaxis], white[:, :, np.newaxis], cholesky(correlation))
+        roots = np.linalg.cholesky(correlation, upper=True)
+        add_product(coloured[:, :, np.newaxis], white[:, :, np.newaxis], roots)
         return coloured
 
 

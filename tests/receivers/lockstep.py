@@ -78,8 +78,8 @@ def posterior(observation, frame, sent, y, noise):
     prior = np.einsum("kj,kab->kajb", np.eye(users), observation.covariance[frame])
     prior = prior.reshape(users * antennas, -1)
     mixing = np.kron(sent.T, np.eye(antennas))
-    spread = mixing @ prior @ mixing.conj().T + np.diag(np.repeat(noise, antennas))
-    gain = prior @ mixing.conj().T @ np.linalg.inv(spread)
+    covariance_of_y = mixing @ prior @ mixing.conj().T + np.diag(np.repeat(noise, antennas))
+    gain = prior @ mixing.conj().T @ np.linalg.inv(covariance_of_y)
     error = (prior - gain @ mixing @ prior).reshape(users, antennas, users, antennas)
     return (gain @ y.T.ravel()).reshape(users, antennas).T, np.einsum("kakb->ab", error)
 

@@ -35,8 +35,8 @@ def detect(observations, frame, channels, errors, iterations):
 def refit(observation, frame, channel, mean, variance):
     sent = np.hstack([observation.pilots[frame], mean])
     y = np.hstack([observation.y_pilot[frame], observation.y_data[frame]])
-    doubt = np.mean(abs(channel) ** 2, axis=0) @ variance
-    return posterior(observation, frame, sent, y, 1 + np.pad(doubt, (y.shape[1] - len(doubt), 0)))
+    excess = np.mean(abs(channel) ** 2, axis=0) @ variance
+    return posterior(observation, frame, sent, y, 1 + np.pad(excess, (y.shape[1] - len(excess), 0)))
 
 
 @pytest.mark.parametrize(("antennas", "rank"), [(1, None), (2, None), (2, 2), (2, 1)])

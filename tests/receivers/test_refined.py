@@ -9,7 +9,7 @@ from apnet.constellation import Constellation
 from apnet.core.observation import Observation
 from apnet.errors import InputError
 from apnet.receivers.refined import restarts
-from apnet.receivers.refined.fit import fit
+from apnet.receivers.refined.likelihood import fit
 from apnet.receivers.refined.search import co_pilot_pairs
 
 # Small, and so short of pilots that ep often locks on to a wrong answer.
@@ -17,7 +17,7 @@ CROWDED = {"aps": 9, "users": 6, "pilots": 2, "power_dbm": 24, "drops": 24, "fra
 PRIORS = ["white", "full", "singular", "zero"]
 
 
-def heard(prior, snr=10.0, frames=5, users=4, pilots=2, slots=6, antennas=2):
+def observed(prior, snr=10.0, frames=5, users=4, pilots=2, slots=6, antennas=2):
     """One AP's observation of random pilots, and the symbols that were sent."""
     rng = np.random.default_rng(1)
 
@@ -50,13 +50,13 @@ def dense(observation, frame, symbols):
     x = np.hstack([observation.pilots[frame], observation.constellation.points[symbols]])
     y = np.hstack([observation.y_pilot[frame], observation.y_data[frame]]).T.ravel()
     priors = observation.covariance[frame]
-    spreads = [np.kron(row[:, None], np.eye(priors.shape[1])) for row in x]
+    mixings = [np.kron(row[:, None], np.eye(priors.shape[1])) for row in x]
     covariance = np.eye(len(y)) + sum(
-        a @ p @ a.conj().T for a, p in zip(spreads, priors, strict=True)
+        a @ p @ a.conj().T for a, p in zip(mixings, priors, strict=True)
     )
     whitened = np.linalg.solve(covariance, y)
     misfit = (y.conj() @ whitened).real
-    mean = [p @ a.conj().T @ whitened for a, p in zip(spreads, priors, strict=True)]
+    mean = [p @ a.conj().T @ whitened for a, p in zip(mixings, priors, strict=True)]
     return misfit, -misfit - np.linalg.slogdet(covariance)[1], np.array(mean)
 
 
@@ -67,7 +67,7 @@ def figures(row):
 @pytest.mark.parametrize("antennas", [1, 2, 3])
 @pytest.mark.parametrize("prior", PRIORS)
 def test_the_fit_is_the_gaussian_density_of_the_samples(prior, antennas):
-    observation, sent = heard(prior, antennas=antennas)
+    observation, sent = observed(prior, antennas=antennas)
     pairs = co_pilot_pairs(observation)
     found = fit(observation, certain(sent), pairs)
     for frame, symbols in enumerate(sent):
@@ -82,8 +82,8 @@ def test_the_fit_is_the_gaussian_density_of_the_samples(prior, antennas):
             assert gain == pytest.approx(expected, rel=2e-3, abs=1e-4)
 
 
-def test_doubt_about_symbols_enters_the_fit_as_an_expectation():
-    observation, sent = heard("white", frames=1)
+def test_uncertainty_about_symbols_enters_the_fit_as_an_expectation():
+    observation, sent = observed("white", frames=1)
     other = sent.copy()
     other[0, 1, 2] ^= 5
     either = (sent[..., None] == np.arange(16)) | (other[..., None] == np.arange(16))
@@ -100,7 +100,7 @@ def test_doubt_about_symbols_enters_the_fit_as_an_expectation():
 @pytest.mark.parametrize("snr", [1e-6, 1, 1e6, 1e12])
 @pytest.mark.parametrize("prior", PRIORS)
 def test_the_misfit_of_the_truth_is_gamma_at_any_snr(prior, snr):
-    observation, sent = heard(prior, snr, frames=1000)
+    observation, sent = observed(prior, snr, frames=1000)
     misfit = fit(observation, certain(sent)).misfit
     # The floor under a singular prior absorbs some noise once 1e-12 of the gain is as large.
     least = 13 if (prior, snr) == ("singular", 1e12) else 15.5
@@ -109,7 +109,7 @@ def test_the_misfit_of_the_truth_is_gamma_at_any_snr(prior, snr):
 
 
 def test_every_pair_on_one_pilot_is_listed_once():
-    observation, _ = heard("white", frames=30, users=9, pilots=3)
+    observation, _ = observed("white", frames=30, users=9, pilots=3)
     for index, pairs in zip(observation.pilot_index, co_pilot_pairs(observation), strict=True):
         shared = [[j, k] for j, k in itertools.combinations(range(9), 2) if index[j] == index[k]]
         assert pairs.tolist() == (shared + [[0, 0]] * 24)[:24]
@@ -131,7 +131,7 @@ def test_right_symbols_give_the_channel_of_the_genie():
     np.testing.assert_allclose(refined, genie, rtol=1e-6)
 
 
-def test_a_sound_frame_pays_for_two_sums():
+def test_a_frame_that_fits_pays_for_two_sums():
     ep, refined = summary(receiver=["ep", "refined"], pilots=8, power_dbm=34, frames=8)
     reals = 8 * 10 * 2 + (3 + 7)  # The evidence; then the test, with room for 56 / 8 pairs.
     assert refined["messages_per_frame"] - ep["messages_per_frame"] == 2 * 2 * 15
@@ -228,7 +228,7 @@ def test_an_understated_noise_is_not_restarted(tmp_path):
 
 
 def test_large_frames_are_restarted_two_at_a_time():
-    small, large = (heard("white", frames=1, slots=slots)[0] for slots in (10, 1000))
+    small, large = (observed("white", frames=1, slots=slots)[0] for slots in (10, 1000))
     assert restarts.waves(small, 5) == [range(5)]
     assert restarts.waves(large, 5) == [range(n, n + 1) for n in range(5)]
     assert restarts.waves(small, 0) == []

@@ -1,4 +1,7 @@
-"""Soft interference cancellation: the messages about each user's part of the received signal."""
+"""Soft interference cancellation (step 1), and the update of the messages that it uses (step 6).
+
+A user's *signal* is its part h x of the received vector y, in one slot.
+"""
 
 from typing import NamedTuple
 
@@ -9,8 +12,16 @@ from apnet.core.observation import Observation
 from apnet.lanes import layout
 from apnet.lanes.compiler import kernel, step
 from apnet.lanes.formula import formula
-from apnet.lanes.functions import inverse_if_definite, load, outer, trace, where, zero_like
-from apnet.lanes.layout import Lanes
+from apnet.lanes.functions import (
+    inverse_if_definite,
+    load,
+    outer,
+    sandwich,
+    trace,
+    where,
+    zero_like,
+)
+from apnet.lanes.layout import HermitianLanes, VectorLanes
 from apnet.lanes.matrices import Hermitian, Vector
 from apnet.lanes.scalars import Real
 
@@ -19,19 +30,19 @@ from apnet.lanes.scalars import Real
 ROUNDING = 2e-15
 
 
-class Mixture(NamedTuple):
-    """The received data, and what is believed of their parts."""
+class Signals(NamedTuple):
+    """The received data, and the message CN(z, Z) about each user's signal."""
 
-    y: Lanes  # (B, T)
-    noise: Lanes  # (B,): the covariance of all that is not tracked
-    z: Lanes  # (B, K, T): the mean of the message about a user's signal
-    z_cov: Lanes  # (B, K, T)
-    residual: Lanes  # (B, T): y less every z
-    spread: Lanes  # (B, T): the noise plus every z_cov
+    y: VectorLanes  # (B, T)
+    noise: HermitianLanes  # (B,): the covariance of noise and of users that are not tracked
+    z: VectorLanes  # (B, K, T)
+    z_cov: HermitianLanes  # (B, K, T): Z
+    residual: VectorLanes  # (B, T): y less every z
+    total_cov: HermitianLanes  # (B, T): the noise plus every Z
 
 
-def hear_data(observation: Observation) -> tuple[Lanes, Lanes]:
-    """The data slots (B, T), and the covariance (B,) of their noise."""
+def pack_data(observation: Observation) -> tuple[VectorLanes, HermitianLanes]:
+    """The received data slots (B, T), and the covariance (B,) of their noise."""
     frames, antennas, _ = observation.y_data.shape
     noise = layout.zeros((layout.blocks(frames),), layout.hermitian(antennas))
     if observation.interference is not None:
@@ -40,59 +51,68 @@ def hear_data(observation: Observation) -> tuple[Lanes, Lanes]:
     return layout.pack(observation.y_data.swapaxes(1, 2), layout.vector(antennas)), noise
 
 
-def start_mixture(observation: Observation, channel: Moments) -> Mixture:
-    """The messages that a channel belief implies while nothing is known of the symbols."""
-    y, noise = hear_data(observation)
+def start_signals(observation: Observation, channel: Moments) -> Signals:
+    """The messages while nothing is known of the symbols: z = 0 and Z = C + h hᴴ."""
+    y, noise = pack_data(observation)
     antennas, slots = observation.y_data.shape[1:]
-    signals = Moments.empty((*channel.mean.shape, slots), antennas)
-    mixture = Mixture(y, noise, *signals, *Moments.empty(y.shape, antennas))
-    _start(channel, mixture)
-    return mixture
+    messages = Moments.empty((*channel.mean.shape, slots), antennas)
+    signals = Signals(y, noise, *messages, *Moments.empty(y.shape, antennas))
+    _start(channel, signals)
+    return signals
 
 
 @kernel
-def _start(channel: Moments, mixture: Mixture) -> None:
+def _start(channel: Moments, signals: Signals) -> None:
     for b, k in np.ndindex(channel.mean.shape):
         second_moment = channel.cov[b, k] + outer(channel.mean[b, k])
-        for t in range(mixture.y.shape[1]):
-            mixture.z[b, k, t] = zero_like(mixture.y[b, t])
-            mixture.z_cov[b, k, t] = second_moment
+        for t in range(signals.y.shape[1]):
+            signals.z[b, k, t] = zero_like(signals.y[b, t])
+            signals.z_cov[b, k, t] = second_moment
 
 
 @step
-def add_up(mixture: Mixture, b: int) -> None:
-    """Bring one block's `residual` and `spread` up to date."""
-    for t in range(mixture.y.shape[1]):
-        residual, spread = load(mixture.y[b, t]), load(mixture.noise[b])
-        for k in range(mixture.z.shape[1]):
-            residual -= mixture.z[b, k, t]
-            spread += mixture.z_cov[b, k, t]
-        mixture.residual[b, t] = residual
-        mixture.spread[b, t] = spread + ROUNDING * trace(spread)
+def sum_signals(signals: Signals, b: int) -> None:
+    """Step 1, section 5.1, first half: y - Σ z and I + Σ Z over all users, in block b."""
+    for t in range(signals.y.shape[1]):
+        residual, total_cov = load(signals.y[b, t]), load(signals.noise[b])
+        for k in range(signals.z.shape[1]):
+            residual -= signals.z[b, k, t]
+            total_cov += signals.z_cov[b, k, t]
+        signals.residual[b, t] = residual
+        signals.total_cov[b, t] = total_cov + ROUNDING * trace(total_cov)
 
 
 @formula
 def cancel_others(
-    residual: Vector, spread: Hermitian, z: Vector, z_cov: Hermitian
+    residual: Vector, total_cov: Hermitian, z: Vector, z_cov: Hermitian
 ) -> tuple[Vector, Hermitian]:
-    """Section 5.1: what is left of y for one user, and the covariance of the noise in it."""
-    return residual + z, spread - z_cov
+    """Step 1, second half: r = y - Σ z and N = I + Σ Z over the other users.
+
+    It takes one user's own message back out of the sums, which is cheaper than summing again.
+    """
+    return residual + z, total_cov - z_cov
 
 
 @formula
-def update_signal(
+def divide_belief(
     z: Vector,
     z_cov: Hermitian,
     mean: Vector,
     cov: Hermitian,
-    rest: Vector,
+    r: Vector,
     noise: Hermitian,
     damping: Real,
 ) -> tuple[Vector, Hermitian]:
-    """(110): move toward the belief CN(mean, cov) over CN(rest, noise), where that is proper."""
+    """The new message (z, Z), from a signal's belief CN(b, B) over CN(r, N); equation (110).
+
+        z' = b + B (N - B)⁻¹ (b - r),    Z' = B + B (N - B)⁻¹ B
+
+    The message moves the fraction `damping` of the way there. Where N - B is not positive
+    definite the quotient is improper, and the old message stays.
+    """
     gap, proper = inverse_if_definite(noise - cov)
-    new_z = mean + cov @ (gap @ (mean - rest))
-    new_cov = cov + cov.around(gap)
+    new_z = mean + cov @ (gap @ (mean - r))
+    new_cov = cov + sandwich(cov, gap)
     return (
         where(proper, z + (new_z - z) * damping, z),
         where(proper, z_cov + (new_cov - z_cov) * damping, z_cov),

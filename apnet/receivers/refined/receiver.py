@@ -1,4 +1,4 @@
-"""`ep`, and then: test each frame's answer, restart the failures, swap users, fit jointly."""
+"""The schedule of `refined`, and its memory."""
 
 from dataclasses import dataclass, replace
 
@@ -9,18 +9,23 @@ from apnet.errors import InputError
 from apnet.lanes.layout import LANES
 from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.plugins.receiver import Schedule
-from apnet.plugins.requests import Steps
-from apnet.receivers.ep import Ep, EpState
+from apnet.plugins.requests import LaneEvidence, Steps
+from apnet.receivers.common.compiled import fit_bytes
+from apnet.receivers.ep import Ep, start
 from apnet.receivers.refined.restarts import wave_size, waves
 from apnet.receivers.refined.search import Search
-from apnet.receivers.refined.sums import agree
+from apnet.receivers.refined.sums import fuse_exactly
 
 MOST_UNKNOWNS = 2048  # in one AP's joint fit, which then needs 1 GB
 
 
 @dataclass
 class Refined(Ep):
-    """The refinement is one more iteration, so no failure of the network falls within it."""
+    """`ep`, then: test each frame's answer, restart the failures, swap users, and fit jointly.
+
+    It is apnet's own; see docs/refined.md. The refinement counts as one more iteration, so no
+    failure of the network falls within it.
+    """
 
     restarts: int
     swaps: int
@@ -53,14 +58,17 @@ class Refined(Ep):
         search = REAL * (2 * pairs + 2 * size.lanes * size.sent * size.ratios)
         # While swaps are assessed, there is a copy of the pairs, and three of their gains.
         held = search + max(passing, 5 * REAL * pairs)
-        return Footprint(held, _fit_bytes(copies), max(copies.frames * size.sent * reals, pairs))
+        return Footprint(
+            held, _likelihood_bytes(copies), max(copies.frames * size.sent * reals, pairs)
+        )
 
     def run(self, observation: Observation) -> Steps:
-        state = EpState(observation)
-        evidence = yield from self.pass_messages(state)
+        constellation, form = observation.constellation, self.form_for(observation.constellation)
+        state = start(observation, form)
+        evidence = yield from self.pass_messages(state, constellation, form)
 
-        everything, cautious = np.ones(len(observation.gain), bool), state.channel.mean
-        belief = yield from agree(evidence, observation.constellation, everything)
+        everything, ep_channel = np.ones(len(observation.gain), bool), state.channel.mean
+        belief = yield from fuse_exactly(LaneEvidence(evidence, form), constellation, everything)
         del state  # The restarts need its room.
         search = Search(observation, belief)
         yield from search.assess(everything)
@@ -69,11 +77,10 @@ class Refined(Ep):
         for _ in range(self.swaps):
             yield from search.swap()
         search.hedge(self.hedge)
-        yield search.estimate(cautious)
+        yield search.estimate(ep_channel)
 
 
-def _fit_bytes(size: Dimensions) -> float:
-    """The samples, symbols and priors, the swaps' gains, and one block's system and its inverse."""
-    slots = size.pilots + size.symbols
-    frame = 3 * size.observation + size.users * (2 * COMPLEX * slots + REAL * size.users)
-    return size.lanes * frame + 2 * LANES * COMPLEX * (size.users * size.span) ** 2
+def _likelihood_bytes(size: Dimensions) -> float:
+    """The joint fit, the frames that it is given, the swaps' gains, and one block's inverse."""
+    frame = size.observation + REAL * (size.sent + size.users**2)
+    return fit_bytes(size) + size.lanes * frame + LANES * COMPLEX * (size.users * size.span) ** 2

@@ -12,11 +12,11 @@ import numpy as np
 from apnet.core.arrays import Bools, Floats, Ints
 from apnet.core.observation import Observation
 from apnet.lanes import layout
-from apnet.lanes.layout import Lanes
+from apnet.lanes.layout import RealLanes, VectorLanes
 from apnet.plugins.requests import Estimate
-from apnet.receivers.refined.fit import fit
+from apnet.receivers.refined.likelihood import fit
 from apnet.receivers.refined.restarts import ITERATIONS, run_wave
-from apnet.receivers.refined.sums import Sums, add_up, sit_out
+from apnet.receivers.refined.sums import Sums, skip_sums, sum_frames
 
 # By how many standard deviations the misfit, and its unevenness, may exceed their means.
 _MISFIT_DEVIATIONS, _UNEVEN_DEVIATIONS = 4, 2
@@ -28,7 +28,7 @@ _OVERLOAD_ERRORS, _OVERLOAD_PRODUCT = 0.25, 0.125
 class Search:
     """The best answer so far in each frame. All but `channel` is the same at every AP."""
 
-    def __init__(self, observation: Observation, belief: Lanes) -> None:
+    def __init__(self, observation: Observation, belief: RealLanes) -> None:
         frames, users = observation.gain.shape
         self.observation, self.pairs = observation, co_pilot_pairs(observation)
         self.samples = observation.y_pilot[0].size + observation.y_data[0].size
@@ -44,18 +44,19 @@ class Search:
         return _gamma_bound(self.aps * self.samples, _MISFIT_DEVIATIONS)
 
     @property
-    def sound(self) -> Bools:
+    def fits(self) -> Bools:
+        """The frames whose symbols explain the samples."""
         return self.misfit < self.limit
 
     def assess(self, chosen: Bools) -> Sums[None]:
         """Fit the channels to the beliefs, and learn the network's misfit and best swap."""
         if not chosen.any():
-            return (yield from sit_out(1, len(chosen)))
+            return (yield from skip_sums(1, len(chosen)))
         pairs = self.pairs[chosen]
         own = fit(_of_frames(self.observation, chosen), layout.pack(self.belief[chosen]), pairs)
         log_misfit = np.log(np.maximum(own.misfit / self.samples, 1e-30))
         terms = np.column_stack([np.ones(len(pairs)), own.misfit, log_misfit, own.gains])
-        total = yield from add_up(terms, chosen)
+        total = yield from sum_frames(terms, chosen)
         self.aps, self.misfit[chosen], self.log_misfit[chosen] = total[0, 0], *total[:, 1:3].T
         possible = (pairs[..., 0] < pairs[..., 1]) & np.isfinite(total[:, 3:])
         gains = np.where(possible, total[:, 3:], -np.inf)
@@ -64,15 +65,15 @@ class Search:
         self.channel[chosen] = own.channel
 
     def restart(self, wave: range, damping: float) -> Sums[None]:
-        """Run `ep` anew where that may help, and take the best result if it is sound."""
-        chosen = ~self.sound
+        """Run `ep` anew where that may help, and take the best result if it fits."""
+        chosen = ~self.fits
         chosen[chosen] = ~(self._overloaded(chosen) | self._evenly_noisy(chosen))
         if not chosen.any():
-            return (yield from sit_out(ITERATIONS + 2, len(chosen)))
+            return (yield from skip_sums(ITERATIONS + 2, len(chosen)))
         frames = np.flatnonzero(chosen)
         copies = _of_frames(self.observation, frames.repeat(len(wave)))
         beliefs = yield from run_wave(copies, chosen, wave, damping)
-        misfit = yield from add_up(fit(copies, beliefs).misfit.reshape(len(frames), -1), chosen)
+        misfit = yield from sum_frames(fit(copies, beliefs).misfit.reshape(len(frames), -1), chosen)
         passed = misfit < self.limit
         best = np.where(passed, misfit, np.inf).argmin(1) + len(wave) * np.arange(len(frames))
         cured = chosen.copy()
@@ -81,26 +82,27 @@ class Search:
         yield from self.assess(cured)
 
     def swap(self) -> Sums[None]:
-        chosen = self.sound & (self.gain > 0)
+        """Make each frame's best swap of two users' symbols, if that raises the likelihood."""
+        chosen = self.fits & (self.gain > 0)
         self.belief[chosen] = self._swapped(chosen)
         yield from self.assess(chosen)
 
     def hedge(self, window: float) -> None:
-        """Where a swap is nearly a tie, the posterior mean lies between the two fits."""
-        tied = self.sound & (abs(self.gain) < window)
+        """Where a swap is nearly a tie, average the two fits by their posterior probabilities."""
+        tied = self.fits & (abs(self.gain) < window)
         if tied.any():
             other = fit(_of_frames(self.observation, tied), layout.pack(self._swapped(tied)))
             odds_against = np.exp(-self.gain[tied, None, None])
             self.channel[tied] += (other.channel - self.channel[tied]) / (1 + odds_against)
 
-    def estimate(self, cautious: Lanes) -> Estimate:
-        """A joint fit to wrong symbols is far worse than the `cautious` channel of `ep`."""
-        channel = layout.unpack(cautious, len(self.channel))
-        channel = np.where(self.sound[:, None, None], self.channel, channel)
-        return Estimate(layout.pack(channel, cautious.dtype), layout.pack(self.belief))
+    def estimate(self, ep_channel: VectorLanes) -> Estimate:
+        """The result. Frames that do not fit keep `ep`'s channel, which suffers far less."""
+        channel = layout.unpack(ep_channel, len(self.channel))
+        channel = np.where(self.fits[:, None, None], self.channel, channel)
+        return Estimate(layout.pack(channel, ep_channel.dtype), layout.pack(self.belief))
 
     def _overloaded(self, frames: Bools) -> Bools:
-        """Restarts cure an `ep` that is sure and wrong, not one that is unsure and far off."""
+        """Where the beliefs are both uncertain and far off. Restarts cure only confident errors."""
         ratios = self.belief[frames]
         top = ratios.max(-1, initial=0)
         wrong = 1 - 1 / (np.exp(-top) + np.exp(ratios - top[..., None]).sum(-1))
@@ -108,9 +110,9 @@ class Search:
         return np.asarray((errors > _OVERLOAD_ERRORS) & (errors * excess > _OVERLOAD_PRODUCT))
 
     def _evenly_noisy(self, frames: Bools) -> Bools:
-        """Wrong symbols trouble the APs near their users; an understated noise troubles all alike.
+        """Where all APs misfit alike, which points to understated noise and not to wrong symbols.
 
-        If it is noise, this log-ratio of the arithmetic and geometric means is Gamma((L - 1) / 2).
+        If it is noise, the log-ratio of the misfits' two means below is Gamma((L - 1) / 2).
         """
         mean = self.misfit[frames] / (self.aps * self.samples)
         unevenness = self.samples * (self.aps * np.log(mean) - self.log_misfit[frames])

@@ -10,13 +10,13 @@ from apnet.constellation import Constellation
 from apnet.core.arrays import Bools, Floats
 from apnet.core.form import Form
 from apnet.lanes import layout
-from apnet.lanes.layout import Lanes
+from apnet.lanes.layout import RealLanes
 from apnet.plugins.requests import LaneEvidence, Numbers
 
 type Sums[T] = Generator[Numbers, Any, T]
 
 
-def add_up(rows: Floats, chosen: Bools) -> Sums[Floats]:
+def sum_frames(rows: Floats, chosen: Bools) -> Sums[Floats]:
     """The network's total of `rows`, of which each chosen frame has equally many."""
     values = np.zeros((len(chosen), rows.size // np.count_nonzero(chosen)))
     values[chosen] = rows.reshape(-1, values.shape[1])
@@ -24,16 +24,16 @@ def add_up(rows: Floats, chosen: Bools) -> Sums[Floats]:
     return total[chosen].reshape(rows.shape)
 
 
-def sit_out(requests: int, frames: int) -> Sums[None]:
+def skip_sums(requests: int, frames: int) -> Sums[None]:
     """Keep to the schedule with nothing to sum. No message is sent."""
     for _ in range(requests):
         yield Numbers(np.zeros((frames, 0)), np.zeros(frames, bool))
 
 
-def agree(
+def fuse_exactly(
     evidence: LaneEvidence, constellation: Constellation, chosen: Bools, copies: int = 1
-) -> Sums[Lanes]:
+) -> Sums[RealLanes]:
     """The belief that all APs then share, on so many copies of each chosen frame."""
     rows = layout.unpack(evidence.values, copies * int(chosen.sum()))
-    total = layout.pack((yield from add_up(rows, chosen)))
+    total = layout.pack((yield from sum_frames(rows, chosen)))
     return ratios_of_natural(total, constellation) if evidence.form is Form.NATURAL else total

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from apnet.algebra.cholesky import is_definite
 from apnet.core.arrays import Bools, Complexes, Floats
 from apnet.errors import InputError
 from apnet.world.capture.contents import TOLERANCE
-from apnet.world.matrices import cholesky
 
 
 def gains_of(prior: NDArray[Any]) -> Floats:
@@ -37,14 +37,14 @@ def check_prior(prior: NDArray[Any], title: str) -> None:
     fix = "Give E[h hᴴ], with the antennas on the last two axes."
     refuse((abs(prior - _adjoint(prior)) > slack).any(axis=(-2, -1)), "not Hermitian", fix)
     lifted = _normalised(prior, gains) + TOLERANCE * np.eye(prior.shape[-1])
-    faulty = ~_definite(lifted) | ((gains == 0) & prior.any(axis=(-2, -1)))
+    faulty = ~is_definite(lifted) | ((gains == 0) & prior.any(axis=(-2, -1)))
     refuse(faulty, "not positive semi-definite", fix)
 
 
 def correlations_of(covariances: Complexes) -> Complexes:
     """Hermitian, positive semi-definite and of trace M, whatever rounding did to them."""
     correlations = _normalised(covariances, gains_of(covariances))
-    singular = ~_definite(correlations)
+    singular = ~is_definite(correlations)
     if singular.any():
         values, vectors = np.linalg.eigh(correlations[singular])
         values = np.maximum(values, 0)
@@ -58,10 +58,6 @@ def _normalised(covariances: Complexes, gains: Floats) -> Complexes:
     correlations /= np.where(gains > 0, gains, 1)[..., None, None]
     correlations[gains == 0] = np.eye(covariances.shape[-1])
     return correlations
-
-
-def _definite(matrices: Complexes) -> Bools:
-    return np.asarray(np.isfinite(cholesky(matrices)[..., -1, -1]))
 
 
 def _adjoint(matrices: Complexes) -> Complexes:

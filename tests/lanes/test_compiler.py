@@ -25,7 +25,7 @@ def test_an_edit_to_a_helper_in_another_file_takes_effect(tmp_path):
         return float(subprocess.check_output([sys.executable, "-c", PROGRAM], **options))
 
     assert run() == 2
-    helper = tmp_path / "apnet/algebra/functions.py"
+    helper = tmp_path / "apnet/lanes/functions.py"
     helper.write_text(helper.read_text().replace("a.select(a > b, b)", "a.select(a < b, b)"))
     assert run() == 3
 
@@ -76,7 +76,7 @@ def test_the_fingerprint_follows_every_form_of_import(tmp_path, monkeypatch, sta
 
 
 def decide(tmp_path, before):
-    program = f"from apnet.algebra import compiler\n{before}\n{PROGRAM}"
+    program = f"from apnet.lanes import compiler\n{before}\n{PROGRAM}"
     variables = environment(NUMBA_CACHE_DIR=str(tmp_path))
     options = {"env": variables, "capture_output": True, "text": True, "timeout": 100}
     return subprocess.run([sys.executable, "-c", program], check=False, **options)

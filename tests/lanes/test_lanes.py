@@ -5,7 +5,6 @@ import pytest
 
 from apnet.lanes import layout
 from apnet.lanes.compiler import kernel
-from apnet.lanes.formula import formula
 from apnet.lanes.functions import (
     cross,
     dot,
@@ -15,6 +14,7 @@ from apnet.lanes.functions import (
     load,
     log,
     outer,
+    sandwich,
     trace,
     trace_of_product,
     where,
@@ -23,11 +23,6 @@ from apnet.lanes.functions import (
 from apnet.lanes.layout import COMPLEX, REAL, hermitian, pack, unpack, vector
 
 FRAMES = 21
-
-
-@formula
-def sandwich(b, a):
-    return b.around(a)
 
 
 @kernel
