@@ -109,25 +109,25 @@ def move_signal(z, z_cov, mean, cov, rest, noise, damping):
 def vbep(frame, iterations, damping=0.5):
     (h, cov, z, z_cov), (eta, lam), points = start(frame), frame.zeros(), frame.points
     for _ in range(iterations):
-        heard = {at: frame.cancel(*at, z, z_cov) for at in np.ndindex(z.shape[:3])}
+        cancelled = {at: frame.cancel(*at, z, z_cov) for at in np.ndindex(z.shape[:3])}
         told = {(a, k): frame.from_pilots(a, k, lam[a], eta[a]) for a, k in np.ndindex(h.shape[:2])}
         logs = np.zeros((frame.users, frame.slots, len(points)))
-        for (ap, k, t), (rest, noise) in heard.items():
+        for (ap, k, t), (rest, noise) in cancelled.items():
             logs[k, t] += 2 * (points.conj() * np.vdot(h[ap, k], solve(noise, rest))).real
             logs[k, t] -= (
                 abs(points) ** 2 * np.trace(solve(noise, cov[ap, k] + outer(h[ap, k]))).real
             )
         m, rho = softmax(logs) @ points, softmax(logs) @ abs(points) ** 2
         for (ap, k), (pilot_lam, pilot_eta) in told.items():
-            slots = [(t, *heard[ap, k, t]) for t in range(frame.slots)]
+            slots = [(t, *cancelled[ap, k, t]) for t in range(frame.slots)]
             lam[ap, k] = sum(rho[k, t] * inv(noise) for t, _, noise in slots)
             eta[ap, k] = sum(m[k, t].conj() * solve(noise, rest) for t, rest, noise in slots)
             mean, c = frame.posterior(ap, k, lam[ap, k] + pilot_lam, eta[ap, k] + pilot_eta)
             h[ap, k], cov[ap, k] = mean, c
             for t, rest, noise in slots:
-                spread = rho[k, t] * c + (rho[k, t] - abs(m[k, t]) ** 2) * outer(mean)
+                z_belief = rho[k, t] * c + (rho[k, t] - abs(m[k, t]) ** 2) * outer(mean)
                 move_signal(
-                    z[ap, k, t], z_cov[ap, k, t], m[k, t] * mean, spread, rest, noise, damping
+                    z[ap, k, t], z_cov[ap, k, t], m[k, t] * mean, z_belief, rest, noise, damping
                 )
     return frame.physical(h), logs.argmax(-1)
 
@@ -152,9 +152,9 @@ def ep(frame, iterations, damping=0.5):
             rest, noise = frame.cancel(ap, k, t, z, z_cov)
             given = []
             for i, s in enumerate(points):
-                spread, miss = abs(s) ** 2 * v + noise, rest - s * m
-                logs[k, t, i] -= slogdet(spread)[1] + np.vdot(miss, solve(spread, miss)).real
-                gain = s.conj() * v @ inv(spread)
+                total_cov, miss = abs(s) ** 2 * v + noise, rest - s * m
+                logs[k, t, i] -= slogdet(total_cov)[1] + np.vdot(miss, solve(total_cov, miss)).real
+                gain = s.conj() * v @ inv(total_cov)
                 given.append((m + gain @ miss, v - s * gain @ v))
             seen[ap, k, t] = m, v, rest, noise, given
         for at, (m, v, rest, noise, given) in seen.items():

@@ -49,8 +49,10 @@ from apnet.lanes.functions import (
 from apnet.lanes.layout import ComplexLanes, RealLanes
 from apnet.lanes.matrices import Hermitian, Vector
 from apnet.lanes.scalars import Complex, Real
+from apnet.lanes.streaming import flat
 from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
 from apnet.plugins.requests import Estimate, LaneEvidence, Steps
+from apnet.receivers.common import message_passing
 from apnet.receivers.common.compiled import CompiledReceiver
 from apnet.receivers.common.interference import (
     Signals,
@@ -59,13 +61,7 @@ from apnet.receivers.common.interference import (
     start_signals,
     sum_signals,
 )
-from apnet.receivers.common.message_passing import (
-    advance,
-    evidence_basis,
-    no_belief,
-    state_footprint,
-    symbol_index,
-)
+from apnet.receivers.common.message_passing import advance, no_belief, symbol_index
 from apnet.receivers.common.pilot_message import Pilots, start_channels, update_channel_belief
 
 
@@ -99,7 +95,7 @@ class Ep(CompiledReceiver):
         return evidence
 
     def memory_footprint(self, size: Dimensions) -> Footprint:
-        held, scratch, _ = state_footprint(size)
+        held, scratch, _ = message_passing.state_footprint(size)
         work = layout.LANES * (REAL + COMPLEX) * (len(_rings(size.constellation).powers) - 1)
         return Footprint(held + size.sent * (size.lanes * size.gaussian + work), scratch)
 
@@ -145,7 +141,7 @@ def start(observation: Observation, form: Form) -> State:
     from_slots = Naturals.zeros(signals.z.shape, observation.y_data.shape[1])
     shape = signals.z[0].size, len(rings.powers)
     work = layout.empty(shape), layout.empty(shape, layout.COMPLEX)
-    basis = evidence_basis(observation.constellation, form)
+    basis = message_passing.evidence_basis(observation.constellation, form)
     return State(pilots, channel, from_pilots, from_data, from_slots, signals, *work, rings, basis)
 
 
@@ -157,7 +153,7 @@ def iterate(state: State, damping: float) -> None:
         if len(state.belief):
             ring_moments(state, b)  # Step 4.
             update_messages(state, damping, b)  # Steps 5 and 6.
-            # Step 2 comes first, so that the belief that is scored includes it.
+            # Step 2 runs early, so that the channel that is scored has its latest message.
             update_channel_belief(pilots, state.from_data, state.from_pilots, state.channel, b)
         sum_signals(state.signals, b)  # Step 1.
         symbol_evidence(state, b)  # Step 3.
@@ -208,10 +204,9 @@ def _log_likelihood(level: Real, match: Complex, point: Complex) -> Real:
 @step
 def ring_moments(state: State, b: int) -> None:
     """The end of step 4: each ring's Σ q(s) and Σ s q(s), under the symbol's belief q."""
-    (_, users, slots), rings = state.belief.shape, state.rings
-    for k, t in np.ndindex(users, slots):
-        ratios = state.belief[b, k, t].row
-        mass, mean = state.masses[k * slots + t], state.means[k * slots + t]
+    belief, rings = flat(state.belief[b]), state.rings
+    for i in range(len(belief)):
+        ratios, mass, mean = belief[i].row, state.masses[i], state.means[i]
         if len(rings.powers) == 1:
             mass[0], mean[0] = load(1.0), moments(ratios, rings.points, rings.point_powers)[0]
             continue

@@ -1,12 +1,11 @@
 """`vbep` for symbols that are taken to be Gaussian."""
 
-import numpy as np
-
 from apnet.algebra.categorical import ratios_of_natural
 from apnet.core.form import Form
 from apnet.core.observation import Observation
 from apnet.lanes.compiler import kernel, step
 from apnet.lanes.functions import join, maximum, power
+from apnet.lanes.streaming import flat
 from apnet.plugins.requests import Estimate, LaneEvidence, Steps
 from apnet.receivers.common.message_passing import advance, no_belief
 from apnet.receivers.vbep import State, Vbep, after_fusion, before_fusion, start
@@ -41,9 +40,9 @@ def _iterate(state: State, damping: float) -> None:
 @step
 def _gaussian_moments(state: State, b: int) -> None:
     """The moments of the total evidence (η, λ) times the prior: CN(η / (1 + λ), 1 / (1 + λ))."""
-    (_, users, slots), (m, rho) = state.belief.shape, state.symbols
-    for k, t in np.ndindex(users, slots):
-        total, i = state.belief[b, k, t].row, k * slots + t
+    belief, (m, rho) = flat(state.belief[b]), state.symbols
+    for i in range(len(belief)):
+        total = belief[i].row
         variance = 1 / (1 + maximum(total[2], 0))
         m[i] = mean = join(total[0], total[1]) * variance
         rho[i] = variance + power(mean)

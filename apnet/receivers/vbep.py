@@ -16,8 +16,6 @@ eight frames, one frame to a lane), K (users) and T (data slots).
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from apnet.algebra.categorical import expand
 from apnet.algebra.gaussian import Moments, Naturals, convert
 from apnet.algebra.symbols import Symbols, moments
@@ -38,8 +36,10 @@ from apnet.lanes.functions import (
     zero_like,
 )
 from apnet.lanes.layout import RealLanes
+from apnet.lanes.streaming import flat
 from apnet.plugins.footprint import Dimensions, Footprint
 from apnet.plugins.requests import Estimate, LaneEvidence, Steps
+from apnet.receivers.common import message_passing
 from apnet.receivers.common.compiled import CompiledReceiver
 from apnet.receivers.common.interference import (
     Signals,
@@ -48,13 +48,7 @@ from apnet.receivers.common.interference import (
     start_signals,
     sum_signals,
 )
-from apnet.receivers.common.message_passing import (
-    advance,
-    evidence_basis,
-    no_belief,
-    state_footprint,
-    symbol_index,
-)
+from apnet.receivers.common.message_passing import advance, no_belief, symbol_index
 from apnet.receivers.common.pilot_message import Pilots, start_channels, update_pilot_message
 
 
@@ -81,7 +75,7 @@ class Vbep(CompiledReceiver):
             yield Estimate(state.channel.mean, belief)
 
     def memory_footprint(self, size: Dimensions) -> Footprint:
-        return state_footprint(size)
+        return message_passing.state_footprint(size)
 
 
 class State(NamedTuple):
@@ -105,8 +99,9 @@ def start(observation: Observation, form: Form) -> State:
     pilots, channel, from_pilots, from_data = start_channels(observation)
     signals, constellation = start_signals(observation, channel), observation.constellation
     symbols = Symbols.empty((signals.z[0].size,))
-    alphabet = constellation.points, constellation.powers, evidence_basis(constellation, form)
-    return State(pilots, channel, from_pilots, from_data, signals, symbols, *alphabet)
+    alphabet = constellation.points, constellation.powers
+    basis = message_passing.evidence_basis(constellation, form)
+    return State(pilots, channel, from_pilots, from_data, signals, symbols, *alphabet, basis)
 
 
 @kernel
@@ -161,10 +156,9 @@ def symbol_evidence(state: State, b: int) -> None:
 @step
 def belief_moments(state: State, b: int) -> None:
     """The end of step 4: each symbol's mean m = E[s] and second moment ρ = E|s|²."""
-    (_, users, slots), (m, rho) = state.belief.shape, state.symbols
-    for k, t in np.ndindex(users, slots):
-        i = k * slots + t
-        m[i], rho[i] = moments(state.belief[b, k, t].row, state.points, state.powers)
+    belief, (m, rho) = flat(state.belief[b]), state.symbols
+    for i in range(len(belief)):
+        m[i], rho[i] = moments(belief[i].row, state.points, state.powers)
 
 
 @step

@@ -15,7 +15,7 @@ SCENES = {
     "plain": {},
     "singular": {"rank": 1},
     "zero gains": {"silent": 0.5, "rank": 2},
-    "nobody heard": {"silent": 1},
+    "all gains zero": {"silent": 1},
     "one of each": {"aps": 1, "antennas": 1, "users": 1, "pilots": 1, "slots": 1},
     "more users than antennas and slots": {"aps": 1, "users": 7, "slots": 2, "rank": 1},
 }

@@ -16,6 +16,7 @@ from apnet.study.sweep import check
 from apnet.transport.base import Transport
 
 LONG = {"symbols": 300}
+CORRELATED = {"correlation": "local-scattering", "antennas": 4}
 
 
 def planned(**settings):
@@ -70,8 +71,11 @@ def memory(monkeypatch):
         {"receiver": "known-channel", **LONG},
         {"receiver": "mmse", "users": 100},
         {"receiver": "genie", "users": 2000},
+        {"receiver": "genie", "users": 200, "aps": 2, **LONG},
+        {"receiver": "genie", "users": 50, "aps": 2, **LONG, **CORRELATED},
+        {"receiver": "icd", "users": 50, "aps": 2, "refit_every": 1, **CORRELATED},
         {"receiver": "genie", "users": 500, "shadowing_db": 4, "drops": 8, "frames": 1},
-        {"receiver": "genie", "users": 500, "correlation": "local-scattering", "antennas": 4},
+        {"receiver": "genie", "users": 500, **CORRELATED},
     ],
     ids=lambda settings: " ".join(map(str, settings.values())),
 )
@@ -94,7 +98,7 @@ def test_refined_is_estimated_for_a_batch_whose_every_frame_restarts(symbols, ra
     "settings",
     [
         {"receiver": "mmse", "users": 2000},
-        {"receiver": "icd", "users": 5000},
+        {"receiver": "icd", "users": 10_000},
         {"receiver": "genie", "users": 20_000, "pilots": 2048},
         {"receiver": "refined", "symbols": 30_000},
         {"receiver": "vbep", "symbols": 1000, "delay": 500, "rounds": 30},

@@ -39,8 +39,8 @@ def advance(
     """Run the kernel `iterate` on a fused belief, and return the next evidence (B, K, T, reals)."""
     shape = state.signals.z.shape
     evidence = layout.empty((*shape, len(state.basis)))
-    incoming, outgoing = layout.rows(belief).reshape(-1, *shape[1:]), layout.rows(evidence)
-    iterate(state._replace(belief=incoming, evidence=outgoing.reshape(shape)), float(damping))
+    incoming, outgoing = layout.rows(belief).reshape(belief.shape[:3]), layout.rows(evidence)
+    iterate(state._replace(belief=incoming, evidence=outgoing.reshape(shape)), damping)
     return evidence
 
 
