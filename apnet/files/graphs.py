@@ -54,7 +54,7 @@ def in_order_of(graph: nx.Graph, names: Sequence[str] | None) -> nx.Graph:
         if len(places) == len(graph) and set(number.values()) == set(range(len(graph))):
             matched = nx.empty_graph(len(graph))
             matched.update(nx.relabel_nodes(graph, number))
-            note = "the topology's nodes are matched to the AP positions by name"
+            note = "the topology's nodes are matched to the AP positions by name instead"
             matched.graph["notes"] = [*graph.graph.get("notes", ()), note]
             return matched
     return graph

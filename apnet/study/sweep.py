@@ -46,10 +46,10 @@ class Combination:
 
 
 def declarations(given: Mapping[str, Any]) -> dict[str, Declared]:
-    """apnet's settings, and those that the named classes add."""
+    """apnet's settings, and those that the built-in and the named classes add."""
     declared = dict(DECLARED)
     for kind in BUILT_IN:
-        for name in as_list(given.get(kind, [])):
+        for name in [*BUILT_IN[kind], *as_list(given.get(kind, []))]:
             own = declared_in(look_up(kind, _name(name)))
             if taken := sorted(own.keys() & RESULT_COLUMNS):
                 raise InputError(

@@ -239,4 +239,6 @@ def test_a_new_built_in_rule_is_a_class_and_a_line_in_the_table(monkeypatch):
     deaf, listening, alone = summary(
         receiver="vbep", fusion=["scaled", "none"], weight=[0, 1], **SMALL
     )
+    monkeypatch.setattr(catalogue, "_RULES_FOR_MANY", ("scaled", "consensus"))
+    assert summary(receiver="vbep", **SMALL)[0]["weight"] is None  # It may count twice.
     assert listening["ser_all_aps"] < deaf["ser_all_aps"] == alone["ser_all_aps"]
