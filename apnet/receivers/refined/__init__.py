@@ -1,1 +1,1 @@
-"""The `refined` receiver: `ep`, then a search among its failures. See docs/refined.md."""
+"""The `refined` receiver: `ep`, then a search among its failures. See docs/receivers.md."""

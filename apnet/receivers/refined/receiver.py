@@ -23,7 +23,7 @@ MOST_UNKNOWNS = 2048  # in one AP's joint fit, which then needs 1 GB
 class Refined(Ep):
     """`ep`, then: test each frame's answer, restart the failures, swap users, and fit jointly.
 
-    It is apnet's own; see docs/refined.md. The refinement counts as one more iteration, so no
+    It is apnet's own; see docs/receivers.md. The refinement counts as one more iteration, so no
     failure of the network falls within it.
     """
 
