@@ -87,8 +87,10 @@ class _Batch:
 
     def __init__(self, setup: Setup, frames: Frames, signals: Signals, hosted: list[int]) -> None:
         self.setup, self.signals = setup, signals
-        _, self.first_frames, self.drop_of = np.unique(frames.drop, True, True)
-        self.opens_drop = frames.number == 0
+        # A frame with a prior of its own counts as a drop, and pays for its own set-up.
+        drops = np.arange(len(frames.drop)) if signals.priors_vary else frames.drop
+        _, self.first_frames, self.drop_of = np.unique(drops, True, True)
+        self.opens_drop = (frames.number == 0) | signals.priors_vary
         self.meter = Meter(len(frames.drop))
         self.nodes = {ap: self._node(ap) for ap in hosted}
         self.links = {ap: OutgoingLinks(ap, setup.link_model, frames, self.meter) for ap in hosted}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apnet.algebra.draws import Frames
-from apnet.world.capture.drops import run_lengths
+from apnet.world.capture.contents import run_lengths
 from apnet.world.signals import Signals, World
 
 _NUMBERS_IN_BATCH = 1 << 20
@@ -27,15 +27,16 @@ def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     number = np.arange(total) - (lengths.cumsum() - lengths)[drop]
     slots = world.pilots + world.symbols + world.users * world.antennas
     step = 1 + _NUMBERS_IN_BATCH // (world.aps * world.antennas * slots)
+    prior = "covariance" if world.correlated else "gain"
     arrays: dict[str, NDArray[Any]] = {}
     for start in range(0, total, step):
         rows = np.arange(start, min(start + step, total))
         signals = world.scatter(Frames(drop[rows], number[rows]), range(world.aps))()
-        for name, values in _by_frame(world, signals).items():
+        for name, values in _by_frame(world, signals, prior).items():
             if name not in arrays:
                 arrays[name] = np.empty((total, *values.shape[1:]), values.dtype)
             arrays[name][rows] = values
-    if not np.array_equal(run_lengths([arrays[_prior(world)]]), lengths):
+    if not np.array_equal(run_lengths([arrays[prior]]), lengths):
         arrays["drop_index"] = drop  # Users who stay put, or priors that differ within a drop
     if world.period:
         arrays["wrap_around_m"] = np.array(world.period)
@@ -49,26 +50,17 @@ def capture_arrays(world: World) -> dict[str, NDArray[Any]]:
     }
 
 
-def _prior(world: World) -> str:
-    return "covariance" if world.correlated else "gain"
-
-
-def _by_frame(world: World, signals: Signals) -> dict[str, NDArray[Any]]:
+def _by_frame(world: World, signals: Signals, prior: str) -> dict[str, NDArray[Any]]:
     sigma = math.sqrt(world.noise_power)
-    unit = sigma / world.amplitude
-
-    def over_aps(name: str) -> NDArray[Any]:
-        return np.stack([getattr(one, name) for one in signals.observations.values()], axis=1)
-
-    prior = _prior(world)
+    unit, seen = sigma / world.amplitude, signals.observations
     arrays = {
-        "y_pilot": sigma * over_aps("y_pilot"),
-        "y_data": sigma * over_aps("y_data"),
-        "pilots": world.amplitude * signals.observations[0].pilots,
-        prior: unit**2 * over_aps(prior),
+        "y_pilot": sigma * signals.y_pilot.swapaxes(0, 1),
+        "y_data": sigma * signals.y_data.swapaxes(0, 1),
+        "pilots": world.amplitude * seen[0].pilots,
+        prior: unit**2 * np.stack([getattr(one, prior) for one in seen.values()], axis=1),
     }
-    if signals.channels is not None:
-        arrays["channel"] = unit * np.stack(list(signals.channels.values()), axis=1)
+    if signals.h is not None:
+        arrays["channel"] = unit * signals.h.swapaxes(0, 1)
     if signals.symbols is not None:
         arrays["symbols"] = world.amplitude * world.constellation.points[signals.symbols]
     return arrays

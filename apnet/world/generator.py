@@ -1,6 +1,7 @@
 """Draws a batch's signals, on the rank that hosts its APs."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from apnet.core.arrays import Complexes, Floats, Ints
 from apnet.lanes.compiler import kernel
 from apnet.world.access import Pilots, Power
 from apnet.world.layout import Site
-from apnet.world.matrices import add_product
-from apnet.world.propagation import Propagation
+from apnet.world.propagation import Propagation, add_product
 from apnet.world.scattering import Scattering
-from apnet.world.signals import Signals, Stack
+from apnet.world.signals import Signals
+
+_unpack: Callable[[bytes], Model] = lru_cache(maxsize=2)(pickle.loads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class Recipe:
     gains: bytes | None = None  # (D, L, K) for the batch's drops, instead of the model's
     channels: Complexes | None = None  # (A, F, M, K), instead of fading
     prior: Floats | None = None  # (F, L, K): the gains that receivers are told, if not `gains`
+    priors_vary: bool = False
 
     def __call__(self) -> Signals:
         model, frames, aps = _unpack(self.model), self.frames, np.array(self.aps, np.int64)
@@ -73,26 +76,21 @@ class Recipe:
 
         draws = shared(model.seed, Purpose.SYMBOLS, frames, scale.shape[1] * model.symbols)
         symbols = (len(model.constellation) * draws).astype(np.int64).reshape(*scale.shape, -1)
-        return Stack(
+        return Signals(
             aps=self.aps,
             y_pilot=receive(model.pilots.sequences[pilot_index], Purpose.PILOT_NOISE),
             y_data=receive(model.constellation.points[symbols], Purpose.NOISE),
-            channels=channels,
+            h=channels,
             symbols=symbols,
             sequences=model.pilots.sequences,
             pilot_index=pilot_index,
             scale=scale,
             constellation=model.constellation,
-            gain=drops.snr if self.prior is None else self.prior * drops.power[drop, None],
+            snr=drops.snr if self.prior is None else self.prior * drops.power[drop, None],
             correlation=drops.correlation,
-            drop=drop if self.prior is None else np.arange(len(drop)),
-        ).signals()
-
-
-@lru_cache(maxsize=2)
-def _unpack(model: bytes) -> Model:
-    unpacked: Model = pickle.loads(model)
-    return unpacked
+            priors_vary=self.priors_vary,
+            prior_row=drop if self.prior is None else None,
+        )
 
 
 @lru_cache(maxsize=1)

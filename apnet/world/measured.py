@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apnet.algebra.draws import Frames
-from apnet.core.arrays import Complexes, Floats, Ints
+from apnet.core.arrays import Complexes, Floats
 from apnet.errors import InputError
 from apnet.files.arrays import select
 from apnet.settings.model import ModelSettings
-from apnet.world.levels import PRIOR_MARGIN_DB, mismatch
-from apnet.world.sizes import Sizes
+from apnet.world.consistency import Sizes, mismatch
 
 _AXES = {"D": "drops", "F": "frames", "L": "APs", "M": "antennas", "K": "users"}
 _FAR_BELOW_DB = -40  # With all other gains below this, a 0 dB is likely an entry never filled in.
@@ -23,27 +21,12 @@ _FAR_BELOW_DB = -40  # With all other gains below this, a 0 dB is likely an entr
 class Measured:
     gains: Floats  # (D, L, K); the channels' mean power if they come alone
     channels: Complexes | None  # (D, F, L, M, K)
-    has_prior: bool  # whether `gains` came from its own file
+    priors: Floats | None  # (D, F, L, K): what receivers are told, if the channels come alone
     notes: list[str]
-
-    def channels_of(self, frames: Frames, aps: Ints) -> Complexes | None:
-        """(A, F, M, K)"""
-        if self.channels is None:
-            return None
-        numbers = frames.number % self.channels.shape[1]
-        return np.asarray(self.channels[frames.drop, numbers, aps[:, None]])
-
-    def prior_of(self, frames: Frames) -> Floats | None:
-        """(F, L, K): each link's mean power over the *other* frames of its drop."""
-        if self.has_prior or self.channels is None:
-            return None
-        count = self.channels.shape[1]
-        own = _power(self.channels[frames.drop, frames.number % count])
-        return np.asarray(np.maximum(count * self.gains[frames.drop] - own, 0) / (count - 1))
 
 
 def read_measured(s: ModelSettings, sizes: Sizes) -> Measured | None:
-    gains, channels, notes = None, None, []
+    gains, channels, priors, notes = None, None, None, []
     if s.gains is not None:
         values = _arrange(s.gains, "gains_axes", s.gains_axes, "DLK")
         gains = _as_ratios(values, s.gains, s.gains_unit)
@@ -60,14 +43,14 @@ def read_measured(s: ModelSettings, sizes: Sizes) -> Measured | None:
         if sizes.settled().frames > frames:
             notes.append("Frames beyond the file's use its channels again, with new data and noise")
         if gains is None:
-            gains = _mean_power(channels, s.channels)
+            gains, priors = _mean_powers(channels, s.channels)
             notes.append("A frame's prior is the mean power of the other frames in its drop")
         elif len(gains) not in (1, len(channels)):
             raise InputError(
                 f"{s.gains} has {len(gains)} drops, but {s.channels} has {len(channels)}. "
                 "Check their axes: D for drops, each with its own gains, and F for frames."
             )
-        elif gap := mismatch(_power(channels[0]).mean(axis=0), gains[0], PRIOR_MARGIN_DB):
+        elif gap := mismatch(_power(channels[0]).mean(axis=0), gains[0]):
             raise InputError(
                 f"{s.channels} is {gap} than expected from {s.gains}. The channels must include "
                 "the gains, and each gain must be its link's mean |h|² in the same units."
@@ -81,7 +64,7 @@ def read_measured(s: ModelSettings, sizes: Sizes) -> Measured | None:
             f"drops is set to {s.drops}, but {s.channels or s.gains} has {len(gains)}. "
             "Leave drops out, and raise frames instead."
         )
-    return Measured(gains, channels, s.gains is not None, notes)
+    return Measured(gains, channels, priors, notes)
 
 
 def _arrange(reference: str, setting: str, typed: str | None, order: str) -> NDArray[Any]:
@@ -157,13 +140,16 @@ def _as_channels(values: NDArray[Any], reference: str) -> Complexes:
     return np.ascontiguousarray(values, complex)
 
 
-def _mean_power(channels: Complexes, reference: str) -> Floats:
-    if channels.shape[1] == 1:
+def _mean_powers(channels: Complexes, reference: str) -> tuple[Floats, Floats]:
+    """Each link's mean power over its drop, and for each frame over the drop's *other* frames."""
+    if (count := channels.shape[1]) == 1:
         raise InputError(
             f"{reference} has one frame a drop, and a prior taken from that frame would tell "
             "the receivers its truth. Give gains as well, or two frames or more (axis F)."
         )
-    return np.array([_power(drop).mean(axis=0) for drop in channels])
+    powers = np.array([_power(drop) for drop in channels])
+    means = np.array([drop.mean(axis=0) for drop in powers])
+    return means, np.maximum(count * means[:, None] - powers, 0) / (count - 1)
 
 
 def _power(channels: Complexes) -> Floats:

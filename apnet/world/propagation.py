@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from apnet.algebra.draws import Frames, Purpose, normal
 from apnet.core.arrays import Floats, Ints
 from apnet.lanes.compiler import kernel, step
 from apnet.world.layout import Site
-from apnet.world.matrices import LOADING, add_product
+
+# Added to a modelled correlation's diagonal, so that rounding cannot make it indefinite.
+LOADING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,9 @@ class Propagation:
 
     def _shadowing(self, site: Site, users: Floats, seed: int, drops: Ints) -> Floats:
         """(L, D, K) of unit variance: independent between APs, correlated between users."""
-        count = users.shape[1]
-        aps = np.arange(len(site.aps))
-        white = (
-            math.sqrt(2) * normal(seed, Purpose.SHADOWING, aps, Frames.first_of(drops), count).real
-        )
+        aps, count = np.arange(len(site.aps)), users.shape[1]
+        draws = normal(seed, Purpose.SHADOWING, aps, Frames.first_of(drops), count)
+        white = math.sqrt(2) * draws.real
         if not self.shadowing_distance_m:
             return white
         correlation = np.empty((len(drops), count, count))
@@ -44,6 +46,21 @@ class Propagation:
         roots = np.linalg.cholesky(correlation, upper=True)
         add_product(coloured[:, :, np.newaxis], white[:, :, np.newaxis], roots)
         return coloured
+
+
+@kernel
+def add_product(out: NDArray[Any], left: NDArray[Any], right: NDArray[Any]) -> None:
+    """out += left @ right, for shapes (A, F, M, T), (A, F, M, K) and (F, K, T).
+
+    The rounding of plain loops, unlike BLAS's, is the same in any batch.
+    """
+    for a in range(out.shape[0]):
+        for f in range(out.shape[1]):
+            for m in range(out.shape[2]):
+                for k in range(left.shape[3]):
+                    weight = left[a, f, m, k]
+                    for t in range(out.shape[3]):
+                        out[a, f, m, t] += weight * right[f, k, t]
 
 
 @step

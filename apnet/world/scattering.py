@@ -15,8 +15,7 @@ import numpy as np
 
 from apnet.core.arrays import Complexes, Floats
 from apnet.lanes.compiler import kernel, step
-from apnet.world.matrices import LOADING
-from apnet.world.propagation import offset
+from apnet.world.propagation import LOADING, offset
 
 _NEGLIGIBLE = 1e-15
 _BLOCK = 128  # links summed side by side, in vector lanes

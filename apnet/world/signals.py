@@ -1,8 +1,10 @@
 """What a world hands to the emulation, whether it is simulated or read from a capture."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +17,61 @@ from apnet.core.observation import Observation
 
 @dataclass(frozen=True)
 class Signals:
-    """A batch of frames at some of the APs. Only `observations` ever reaches a receiver."""
+    """A batch of F frames at A of the L APs. Only `observations` ever reaches a receiver.
 
-    observations: dict[int, Observation]  # by AP
-    channels: dict[int, Complexes] | None  # by AP, (F, M, K), in the observations' units
+    The priors have D rows: one for all frames, one for each, or those that `prior_row` picks.
+    """
+
+    aps: Sequence[int]
+    y_pilot: Complexes  # (A, F, M, P)
+    y_data: Complexes  # (A, F, M, T)
+    h: Complexes | None  # (A, F, M, K): the true channels, in the observations' units
     symbols: Ints | None  # (F, K, T): indices into the constellation
-    gain: Floats  # (F, L, K): mean SNR per antenna at every AP; may be a broadcast view
+    sequences: Complexes  # (G, P)
+    pilot_index: Ints  # (F, K)
     scale: Floats  # (F, K): a channel in the observations' units over the same before any power
+    constellation: Constellation
+    snr: Floats  # (D, L, K): the mean per antenna, at every AP
+    correlation: Complexes | None  # (A, D, K, M, M)
+    priors_vary: bool  # whether they differ within any drop of the world, in this batch or not
+    prior_row: Ints | None = None  # (F,)
+
+    def __call__(self) -> Signals:
+        """Signals that were read from a capture are their own recipe."""
+        return self
+
+    @cached_property
+    def gain(self) -> Floats:
+        """(F, L, K): `snr` for each frame."""
+        return self._by_frame(self.snr)
+
+    @cached_property
+    def channels(self) -> dict[int, Complexes] | None:
+        """`h` by AP."""
+        return None if self.h is None else dict(zip(self.aps, self.h, strict=True))
+
+    @cached_property
+    def observations(self) -> dict[int, Observation]:
+        return {
+            ap: Observation(
+                self.y_pilot[i],
+                self.y_data[i],
+                self.sequences,
+                self.pilot_index,
+                self.gain[:, ap].copy(),
+                None if self.correlation is None else self._by_frame(self.correlation[i]),
+                self.constellation,
+            )
+            for i, ap in enumerate(self.aps)
+        }
+
+    def _by_frame(self, prior: NDArray[Any]) -> NDArray[Any]:
+        """Read-only, since it may be a view of what later batches use again."""
+        rows = prior if self.prior_row is None or len(prior) == 1 else prior[self.prior_row]
+        return np.broadcast_to(rows, (len(self.scale), *prior.shape[1:]))
 
 
-class World(Hashable, Protocol):
+class World(ABC):
     """The source of one point's frames. It lives on the coordinator."""
 
     aps: int
@@ -42,66 +89,19 @@ class World(Hashable, Protocol):
     ap_names: Sequence[str] | None  # from a file of positions
     period: float | None  # the side in metres at which the area wraps around, if it does
     correlated: bool  # whether observations carry a correlation
-    knows_channels: bool
-    knows_symbols: bool
+    knows_channels = True
+    knows_symbols = True
     notes: Sequence[str]  # what was read from users' files, a line each
 
     def user_positions(self, drop: int) -> Floats | None:
         """(K, 2) in metres, if known."""
+        return None
 
+    @abstractmethod
     def scatter(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
         """A small picklable recipe for the signals of `aps`, to be called on the rank that
         hosts them: a simulation draws them there, and a capture's slices travel inside it.
         """
-
-
-@dataclass(frozen=True)
-class Stack:
-    """A batch at A of the APs, as whole arrays. The priors are given for D drops, not F frames."""
-
-    aps: Sequence[int]
-    y_pilot: Complexes  # (A, F, M, P)
-    y_data: Complexes  # (A, F, M, T)
-    channels: Complexes | None  # (A, F, M, K)
-    symbols: Ints | None  # (F, K, T)
-    sequences: Complexes  # (G, P)
-    pilot_index: Ints  # (F, K)
-    scale: Floats  # (F, K)
-    constellation: Constellation
-    gain: Floats  # (D, L, K)
-    correlation: Complexes | None  # (A, D, K, M, M)
-    drop: Ints  # (F,): each frame's place among the D
-
-    def only(self, aps: Sequence[int]) -> Stack:
-        """A copy for some of the APs, out of a stack that holds them all."""
-        names = ("y_pilot", "y_data", "channels", "correlation")
-        parts = {name: getattr(self, name) for name in names}
-        chosen = {name: part[list(aps)] for name, part in parts.items() if part is not None}
-        return replace(self, aps=aps, **chosen)
-
-    def signals(self) -> Signals:
-        gain = self._by_frame(self.gain)
-        observations = {
-            ap: Observation(
-                self.y_pilot[i],
-                self.y_data[i],
-                self.sequences,
-                self.pilot_index,
-                gain[:, ap].copy(),
-                None if self.correlation is None else self._by_frame(self.correlation[i]),
-                self.constellation,
-            )
-            for i, ap in enumerate(self.aps)
-        }
-        channels = (
-            None if self.channels is None else dict(zip(self.aps, self.channels, strict=True))
-        )
-        return Signals(observations, channels, self.symbols, gain, self.scale)
-
-    def _by_frame(self, by_drop: NDArray[Any]) -> NDArray[Any]:
-        """Read-only, since it may be a view of what later batches use again."""
-        rows = by_drop if len(by_drop) == 1 else by_drop[self.drop]
-        return np.broadcast_to(rows, (len(self.drop), *by_drop.shape[1:]))
 
 
 def snr_note(gain: Floats) -> str:

@@ -3,7 +3,6 @@
 import math
 import pickle
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,23 +13,20 @@ from apnet.errors import InputError
 from apnet.files.positions import read_positions
 from apnet.settings.model import ModelSettings
 from apnet.world.access import Pilots, Power
+from apnet.world.consistency import Sizes
 from apnet.world.generator import Model, Recipe
-from apnet.world.layout import Site
-from apnet.world.measured import read_measured
+from apnet.world.layout import Site, build_site
+from apnet.world.measured import Measured, read_measured
 from apnet.world.propagation import Propagation
 from apnet.world.scattering import Scattering
-from apnet.world.signals import snr_note
-from apnet.world.siting import build_site
-from apnet.world.sizes import Sizes
+from apnet.world.signals import World, snr_note
 
 # Correlated shadowing factorises a K x K matrix for every drop.
 MAX_SHADOWED_USERS = 4096
 _LINKS_IN_NOTE = 1_000_000
 
 
-class Simulation:
-    knows_channels = knows_symbols = True
-
+class Simulation(World):
     def __init__(self, settings: ModelSettings, given: Collection[str]) -> None:
         sizes = Sizes(settings, given)
         positions = read_positions(settings.ap_positions, settings.user_positions)
@@ -38,14 +34,14 @@ class Simulation:
             sizes.found(str(settings.ap_positions), aps=len(positions.aps))
         if positions.users is not None:
             sizes.found(str(settings.user_positions), users=len(positions.users))
-        self._measured = read_measured(settings, sizes)
+        self._measured = measured = read_measured(settings, sizes)
         s = sizes.settled()
-        _refuse_conflicts(s)
-        if self._measured:
-            _refuse_normalised(s, self._measured.gains)
+        _refuse_conflicts(s, measured)
         self._model = _build_model(s, build_site(s, positions.aps, positions.users))
         self._packed = pickle.dumps(self._model)
-        self._knows_users = self._measured is None or positions.users is not None
+        self._knows_users = measured is None or positions.users is not None
+        priors = measured.priors if measured else None
+        self._priors_vary = priors is not None and bool(np.ptp(priors, axis=1).any())
 
         self.aps, self.antennas, self.users = s.aps, s.antennas, s.users
         self.pilots, self.symbols, self.drops, self.frames = s.pilots, s.symbols, s.drops, s.frames
@@ -55,14 +51,11 @@ class Simulation:
         self.amplitude = math.sqrt(_watts(s.power_dbm)) if s.snr_db is None else 1.0
         self.noise_power = _watts(s.noise_dbm)
         self.ap_positions = self._model.site.aps[:, :2]
-        self.ap_names: Sequence[str] | None = positions.ap_names
+        self.ap_names = positions.ap_names
         self.period = self._model.site.period or None
         self.correlated = self._model.scattering is not None
-        self.notes: Sequence[str] = [
-            *positions.notes,
-            *(self._measured.notes if self._measured else ()),
-        ]
-        if self._measured or s.ap_positions or s.user_positions:
+        self.notes = positions.notes + (measured.notes if measured else [])
+        if measured or s.ap_positions or s.user_positions:
             self.notes = [*self.notes, self._snr_note()]
 
     def user_positions(self, drop: int) -> Floats | None:
@@ -71,15 +64,15 @@ class Simulation:
         return self._model.site.users(self._model.seed, np.array([drop]))[0, :, :2]
 
     def scatter(self, frames: Frames, aps: Sequence[int]) -> Recipe:
-        recipe = Recipe(self._packed, frames, tuple(int(ap) for ap in aps))
-        if self._measured is None:
-            return recipe
-        return replace(
-            recipe,
-            gains=self._measured.gains[np.unique(frames.drop)].tobytes(),
-            channels=self._measured.channels_of(frames, np.array(recipe.aps, np.int64)),
-            prior=self._measured.prior_of(frames),
-        )
+        aps, measured = tuple(map(int, aps)), self._measured
+        gains = channels = prior = None
+        if measured:
+            gains = measured.gains[np.unique(frames.drop)].tobytes()
+        if measured and measured.channels is not None:
+            rows = frames.drop, frames.number % measured.channels.shape[1]
+            channels = measured.channels[*rows, np.array(aps)[:, None]]
+            prior = None if measured.priors is None else measured.priors[rows]
+        return Recipe(self._packed, frames, aps, gains, channels, prior, self._priors_vary)
 
     def _snr_note(self) -> str:
         model = self._model
@@ -97,26 +90,24 @@ def _watts(dbm: float) -> float:
     return float(10 ** ((dbm - 30) / 10))
 
 
-def _refuse_conflicts(s: ModelSettings) -> None:
+def _refuse_conflicts(s: ModelSettings, measured: Measured | None) -> None:
     scattered = s.correlation == "local-scattering" and s.channels is None
     if scattered and s.gains is not None and not (s.ap_positions and s.user_positions):
         raise InputError(
             "Local scattering needs each link's direction, which a file of gains does not give. "
             "Give ap_positions and user_positions too, or set correlation to none."
         )
-    shadowed = s.shadowing_db and s.shadowing_distance_m and not (s.gains or s.channels)
+    shadowed = s.shadowing_db and s.shadowing_distance_m and not measured
     if shadowed and s.users > MAX_SHADOWED_USERS:
         raise InputError(
             f"Shadowing can be correlated between at most {MAX_SHADOWED_USERS} users, not "
             f"{s.users}. Set shadowing_distance_m to 0."
         )
-
-
-def _refuse_normalised(s: ModelSettings, gains: Floats) -> None:
-    """No radio link loses under 10 dB, so powers meant for real path losses cannot suit it."""
-    if s.snr_db is None and gains.max() > 0.1 and s.power_dbm - s.noise_dbm > 80:
+    # No radio link loses under 10 dB, so powers meant for real path losses cannot suit it.
+    largest = measured.gains.max() if measured else 0
+    if s.snr_db is None and largest > 0.1 and s.power_dbm - s.noise_dbm > 80:
         raise InputError(
-            f"{s.gains or s.channels} has gains of up to {10 * math.log10(gains.max()):.0f} dB, "
+            f"{s.gains or s.channels} has gains of up to {10 * math.log10(largest):.0f} dB, "
             "so they seem normalised. Set snr_db; or, for gains over the noise power in mW, set "
             "noise_dbm to 0."
         )

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,6 +80,10 @@ class Field:
                 )
             yield values
 
+    def runs(self, frames: int) -> Ints:
+        """The lengths of the runs of frames in which it stays the same."""
+        return run_lengths(self.chunks()) if self.varies else np.array([frames])
+
 
 class Contents:
     """`fields` by name, and the `sizes` of their axes by letter."""
@@ -131,6 +135,16 @@ class Contents:
             "Check the order of its axes: F frames, L APs, M antennas, K users, P pilot slots, "
             "T data slots."
         )
+
+
+def run_lengths(chunks: Iterable[NDArray[Any]]) -> Ints:
+    """The lengths of the runs of equal rows in an array that comes some rows at a time."""
+    starts, last = [], None
+    for chunk in chunks:
+        rows = chunk.reshape(len(chunk), -1)
+        starts += [[last is None or (rows[0] != last).any()], (rows[1:] != rows[:-1]).any(1)]
+        last = rows[-1]
+    return np.diff(np.flatnonzero(np.concatenate([*starts, [True]])))
 
 
 def _stem(stored: str) -> str:

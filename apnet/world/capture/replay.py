@@ -1,12 +1,11 @@
 """A world that plays a capture back."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from apnet.algebra.draws import Frames
 from apnet.core.arrays import Complexes, Floats, Ints
@@ -14,7 +13,6 @@ from apnet.errors import InputError
 from apnet.files.positions import read_positions
 from apnet.settings.model import ModelSettings
 from apnet.world.capture.contents import Contents
-from apnet.world.capture.drops import run_lengths
 from apnet.world.capture.priors import check_prior, correlations_of, gains_of
 from apnet.world.capture.sent import (
     distinct_pilots,
@@ -22,16 +20,17 @@ from apnet.world.capture.sent import (
     read_constellation,
     symbol_indices,
 )
-from apnet.world.capture.units import check_units
+from apnet.world.consistency import Sizes, check_units
 from apnet.world.layout import default_layout
-from apnet.world.signals import Signals, Stack, snr_note
-from apnet.world.sizes import Sizes
+from apnet.world.signals import Signals, World, snr_note
 
 _SIZES = {"aps": "L", "antennas": "M", "users": "K", "pilots": "P", "symbols": "T"}
-_SAMPLED_FRAMES = 100
+_NOISE_FIX = "Give the noise's variance in linear units, not in dB; it must be above zero."
+_SIDE_FIX = "Give the area's side, or leave it out."
+_SAMPLED_FRAMES, _SAMPLED_NUMBERS = 100, 250_000
 
 
-class Capture:
+class Capture(World):
     def __init__(self, settings: ModelSettings, given: Collection[str]) -> None:
         self._path = str(settings.capture)
         contents = Contents(self._path)
@@ -41,67 +40,71 @@ class Capture:
         self.aps, self.antennas, self.users, self.pilots, self.symbols = (size[a] for a in "LMKPT")
         self.correlated = "covariance" in self._fields
         self._prior = self._fields["covariance" if self.correlated else "gain"]
-        self.drop_lengths = self._count_drops(size["F"])
+        self.drop_lengths, self._priors_vary = self._find_drops(size["F"])
         self.drops, self.frames = len(self.drop_lengths), int(self.drop_lengths.max())
         self._first_rows = self.drop_lengths.cumsum() - self.drop_lengths
         self.knows_channels = "channel" in self._fields
         self.knows_symbols = "symbols" in self._fields
 
         self.constellation, self.amplitude = read_constellation(self._fields["constellation"])
-        self.noise_power = self._read_noise_power()
-        self.period = self._read_period()
+        self.noise_power = self._read_positive("noise_power", _NOISE_FIX)
+        self.period = None
+        if "wrap_around_m" in self._fields:
+            self.period = self._read_positive("wrap_around_m", _SIDE_FIX)
         self._scale = self.amplitude / math.sqrt(self.noise_power)
         self._sequences = distinct_pilots(self._fields["pilots"]) / self.amplitude
         self._check_values()
         # A batch is scattered to one rank after another, and read only once.
         self._batch = lru_cache(maxsize=1)(self._read_batch)
         self._fixed_prior = None if self._prior.varies else self._read_prior(np.zeros(1, np.int64))
-        sample = self._batch(tuple(range(min(size["F"], self._frames_to_sample()))))
+        numbers = sum(math.prod(field.shape[1:]) for field in self._fields.values())
+        sampled = min(size["F"], _SAMPLED_FRAMES, 1 + _SAMPLED_NUMBERS // numbers)
+        sample = self._batch(tuple(range(sampled)))
         check_units(sample, self._path)
 
         positions = read_positions(settings.ap_positions, None)
         if positions.aps is not None:
             sizes.found(str(settings.ap_positions), aps=len(positions.aps))
-        self.ap_positions = self._own_positions() if positions.aps is None else positions.aps[:, :2]
-        self.ap_names: Sequence[str] | None = positions.ap_names
-        is_partial = self._prior.varies and len(sample.gain) < size["F"]
-        self.notes: Sequence[str] = [
-            *self._describe(contents.unused),
-            *positions.notes,
-            snr_note(sample.gain) + f" (first {len(sample.gain)} frames)" * is_partial,
-        ]
+            self.ap_positions = positions.aps[:, :2]
+        elif own := self._fields.get("ap_positions"):
+            self.ap_positions = own.read()[0, :, :2]
+        else:
+            self.ap_positions = default_layout(self.aps)
+        self.ap_names = positions.ap_names
+        is_partial = self._prior.varies and sampled < size["F"]
+        levels = snr_note(sample.snr) + f" (first {sampled} frames)" * is_partial
+        self.notes = [*self._describe(contents.unused), *positions.notes, levels]
 
-    def user_positions(self, drop: int) -> Floats | None:
-        return None
-
-    def scatter(self, frames: Frames, aps: Sequence[int]) -> Callable[[], Signals]:
+    def scatter(self, frames: Frames, aps: Sequence[int]) -> Signals:
         rows = self._first_rows[frames.drop] + frames.number
-        return self._batch(tuple(rows.tolist())).only(aps).signals
+        whole = self._batch(tuple(rows.tolist()))
+        by_ap = {name: getattr(whole, name) for name in ("y_pilot", "y_data", "h", "correlation")}
+        chosen = {name: part[list(aps)] for name, part in by_ap.items() if part is not None}
+        return replace(whole, aps=aps, **chosen)
 
-    def _read_batch(self, numbers: tuple[int, ...]) -> Stack:
+    def _read_batch(self, numbers: tuple[int, ...]) -> Signals:
         rows, sigma = np.array(numbers), math.sqrt(self.noise_power)
-        gain, correlation = self._fixed_prior or self._read_prior(rows)
+        snr, correlation = self._fixed_prior or self._read_prior(rows)
         index = pilot_indices(self._fields["pilots"].rows(rows), self._sequences)
+        sent = self._fields.get("symbols")
 
         def by_ap(name: str, factor: float) -> Complexes:
             values = self._fields[name].rows(rows).swapaxes(0, 1)
             return np.asarray(np.multiply(values, factor, order="C"))
 
-        return Stack(
+        return Signals(
             aps=range(self.aps),
             y_pilot=by_ap("y_pilot", 1 / sigma),
             y_data=by_ap("y_data", 1 / sigma),
-            channels=by_ap("channel", self._scale) if self.knows_channels else None,
-            symbols=self._indices(self._fields["symbols"].rows(rows))
-            if self.knows_symbols
-            else None,
+            h=by_ap("channel", self._scale) if self.knows_channels else None,
+            symbols=None if sent is None else self._indices(sent.rows(rows)),
             sequences=self._sequences,
             pilot_index=np.broadcast_to(index, (len(rows), self.users)).copy(),
             scale=np.full((len(rows), self.users), self._scale),
             constellation=self.constellation,
-            gain=gain,
+            snr=snr,
             correlation=correlation,
-            drop=np.arange(len(rows)) * self._prior.varies,
+            priors_vary=self._priors_vary,
         )
 
     def _read_prior(self, rows: Ints) -> tuple[Floats, Complexes | None]:
@@ -109,31 +112,25 @@ class Capture:
         correlation = correlations_of(prior.swapaxes(0, 1)) if self.correlated else None
         return np.multiply(gains_of(prior), self._scale**2, order="C"), correlation
 
-    def _indices(self, symbols: NDArray[Any]) -> Ints:
+    def _indices(self, symbols: Complexes) -> Ints:
         points = self.amplitude * self.constellation.points
         return symbol_indices(symbols, points, self._fields["symbols"].title)
 
-    def _count_drops(self, frames: int) -> Ints:
-        """Consecutive frames with one prior are one drop, unless the file numbers its drops."""
-        field = self._fields.get("drop_index", self._prior)
-        return run_lengths(field.chunks()) if field.varies else np.array([frames])
+    def _find_drops(self, frames: int) -> tuple[Ints, bool]:
+        """The drops' lengths, and whether the prior changes within any of them.
 
-    def _read_period(self) -> float | None:
-        if (field := self._fields.get("wrap_around_m")) is None:
-            return None
-        if (side := float(next(field.chunks())[0])) <= 0:
-            raise InputError(f"{field.title} is {side:g}. Give the area's side, or leave it out.")
-        return side
+        Consecutive frames with one prior are one drop, unless the file numbers its drops.
+        """
+        drops = by_prior = self._prior.runs(frames)
+        if numbers := self._fields.get("drop_index"):
+            drops = numbers.runs(frames)
+        return drops, not np.isin(by_prior.cumsum(), drops.cumsum()).all()
 
-    def _read_noise_power(self) -> float:
-        field = self._fields["noise_power"]
-        power = float(next(field.chunks())[0])
-        if power <= 0:
-            raise InputError(
-                f"{field.title} is {power:g}. Give the noise's variance in linear units, not in "
-                "dB; it must be above zero."
-            )
-        return power
+    def _read_positive(self, name: str, fix: str) -> float:
+        field = self._fields[name]
+        if (value := float(next(field.chunks())[0])) <= 0:
+            raise InputError(f"{field.title} is {value:g}. {fix}")
+        return value
 
     def _check_values(self) -> None:
         """Every frame is checked now, so that no run fails when it is half done."""
@@ -143,14 +140,6 @@ class Capture:
                     check_prior(chunk, field.title)
                 elif name == "symbols":
                     self._indices(chunk)
-
-    def _frames_to_sample(self) -> int:
-        numbers = sum(math.prod(field.shape[1:]) for field in self._fields.values())
-        return min(_SAMPLED_FRAMES, 1 + 250_000 // numbers)
-
-    def _own_positions(self) -> Floats:
-        field = self._fields.get("ap_positions")
-        return default_layout(self.aps) if field is None else field.read()[0, :, :2]
 
     def _describe(self, unused: list[str]) -> list[str]:
         truth = [name for name in ("channel", "symbols") if name in self._fields]
