@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from importlib.util import find_spec
@@ -32,29 +33,20 @@ class Array(Protocol):
 Loaders = dict[str, Callable[[], Array]]
 
 
-class _Arrays(Mapping[str, Array]):
+class _Arrays(UserDict[str, Any]):
     """Loads a variable when it is asked for, so that the file's other contents do not matter."""
 
     def __init__(self, path: PathLike, loaders: Loaders) -> None:
+        super().__init__({name: cache(load) for name, load in loaders.items()})
         self._path = path
-        self._loaders = {name: cache(load) for name, load in loaders.items()}
 
     def __getitem__(self, name: str) -> Array:
-        load = self._loaders[name]
+        load = self.data[name]
         with reading(f"{self._path}:{name}", "an array of numbers"):
-            array = load()
+            array: Array = load()
         if array.dtype.kind not in "biufc":
             raise InputError(f"{self._path}:{name} does not hold numbers. Save a numeric array.")
         return array
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._loaders
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loaders)
-
-    def __len__(self) -> int:
-        return len(self._loaders)
 
 
 def open_arrays(path: PathLike) -> Mapping[str, Array]:

@@ -95,17 +95,14 @@ def _gml(path: str) -> Network:
 
 
 def _node_link(path: str) -> Network:
-    match json.loads(read_text(path)):
-        case {"nodes": [*nodes], "edges": [*edges]} | {
-            "nodes": [*nodes],
-            "links": [*edges],
-        } as data:
-            pass
+    data = json.loads(read_text(path))
+    match data:
+        case {"nodes": [*nodes], "edges": [*edges]} | {"nodes": [*nodes], "links": [*edges]}:
+            records = [node if isinstance(node, dict) else {"id": node} for node in nodes]
         case _:
             raise ValueError('it needs a list "nodes", and a list "edges" or "links"')
     if not all(isinstance(edge, dict) and {"source", "target"} <= set(edge) for edge in edges):
         raise ValueError('each link needs a "source" and a "target"')
-    records = [node if isinstance(node, dict) else {"id": node} for node in nodes]
     by_id = {str(node.get("id", place)): _label(node) for place, node in enumerate(records)}
     if len(by_id) < len(records):
         raise ValueError("two nodes have the same id")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from apnet.core.arrays import Floats, Ints
 from apnet.errors import InputError
-from apnet.graphical.field import PairwiseMRF, normalise, require_field, select
+from apnet.graphical.field import PairwiseMRF, normalise, require_field
 
 _MOST_ASSIGNMENTS = 2**24
 # Weights computed at a time, over as many problems as that allows.
@@ -67,9 +67,8 @@ def _enumerate(mrf: PairwiseMRF, reduce: Callable[[Floats], NDArray[Any]]) -> An
         )
     size = max(1, _CHUNK // mrf.states**mrf.variables)
     possible, parts = np.ones(mrf.problems, bool), []
-    for start in range(0, mrf.problems, size):
-        chunk = slice(start, start + size)
-        joint = _joint(select(mrf.unary, chunk), mrf.edges, select(mrf.tables, chunk))
+    for chunk, unary, tables in mrf.chunks(size):
+        joint = _joint(unary, mrf.edges, tables)
         possible[chunk] = joint.max(0) > -np.inf
         if not possible[chunk].all():
             mrf.require_possible(possible)

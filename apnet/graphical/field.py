@@ -1,7 +1,7 @@
 """The model: log p(x) = Σ unary[i, xᵢ] + Σ pairwise[i, j][xᵢ, xⱼ] - log Z."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,13 @@ class PairwiseMRF:
         field.unary = self.unary + prior
         return field
 
+    def chunks(self, size: int) -> Iterator[tuple[slice, Floats, Floats]]:
+        """`size` problems at a time, with their `unary` and `tables`. What they share stays so."""
+        for start in range(0, self.problems, size):
+            chunk = slice(start, start + size)
+            unary, tables = (x if len(x) == 1 else x[chunk] for x in (self.unary, self.tables))
+            yield chunk, unary, tables
+
     def as_given(self, values: NDArray[Any]) -> Any:
         """A result for each problem, without that axis if the field is no batch."""
         if self.batch:
@@ -107,13 +114,13 @@ def require_field(mrf: Any) -> None:
         raise InputError("mrf must be a PairwiseMRF. Make one with PairwiseMRF(unary, pairwise).")
 
 
-def select(values: NDArray[Any], problems: slice) -> NDArray[Any]:
-    """Some problems' part of an array, which is all of it if they share it."""
-    return values if len(values) == 1 else values[problems]
+def less_maximum(log_weights: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """Logs with a maximum of 0, unless they are all -inf."""
+    top = log_weights.max(axis, keepdims=True)
+    return np.asarray(log_weights - np.where(top > -np.inf, top, 0))
 
 
 def normalise(log_weights: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """Probabilities. Weights that are all zero stay so."""
-    top = log_weights.max(axis, keepdims=True)
-    weights = np.exp(log_weights - np.where(top > -np.inf, top, 0))
+    weights = np.exp(less_maximum(log_weights, axis))
     return np.asarray(weights / np.maximum(weights.sum(axis, keepdims=True), 1))

@@ -92,11 +92,8 @@ class LinearModel:
         """
         results = [piece._propagate(alpha, mmse_prior, options) for piece in self._pieces()]
         beliefs, converged, iterations = map(_join, zip(*results, strict=True))
-        parts = np.split(beliefs, len(self._point_states), axis=-2)
-        factors = [
-            part[..., states] for part, states in zip(parts, self._point_states, strict=True)
-        ]
-        marginals = np.prod(factors, axis=0)
+        parts = zip(np.split(beliefs, len(self._point_states), -2), self._point_states, strict=True)
+        marginals = np.prod([part[..., states] for part, states in parts], axis=0)
         return Detection(self.alphabet[marginals.argmax(-1)], marginals, converged, iterations)
 
     def detect_mmse(self) -> NDArray[Any]:

@@ -10,11 +10,11 @@ from apnet.core.arrays import Floats, Ints
 from apnet.errors import InputError
 from apnet.graphical.beliefs import Beliefs
 from apnet.graphical.checks import require_number
-from apnet.graphical.field import PairwiseMRF, normalise, require_field, select
+from apnet.graphical.field import PairwiseMRF, less_maximum, normalise, require_field
 from apnet.lanes import layout
 from apnet.lanes.compiler import kernel, step
 from apnet.lanes.functions import anywhere, load, maximum, where
-from apnet.lanes.layout import RealLanes
+from apnet.lanes.layout import LANES, RealLanes
 from apnet.lanes.scalars import Mask, Real
 
 # Table entries in one call of the kernel: this bounds its memory, and lets Ctrl-C through.
@@ -59,16 +59,16 @@ def alpha_bp(
         mrf = mrf.with_prior(log_prior)
 
     rule = float(alpha), float(damping), schedule == "sequential"
-    # Constants change no marginal, but large ones would swallow the messages' digits.
-    unary = np.broadcast_to(
-        _less_maximum(mrf.unary, (2,)), (mrf.problems, mrf.variables, mrf.states)
-    )
-    order = _up_and_down(mrf.edges)
-    size = layout.LANES * max(1, _CHUNK // (layout.LANES * (mrf.tables[0].size + unary[0].size)))
+    # Rows of (edge, receiving end): to higher variables from the lowest up, and then back.
+    up, down = np.lexsort(mrf.edges.T[::-1]), np.lexsort(mrf.edges.T)[::-1]
+    order = np.column_stack([np.concatenate([up, down]), np.repeat([1, 0], len(up))])
+    entries = mrf.tables[0].size + mrf.unary[0].size
     parts = []
-    for start in range(0, mrf.problems, size):
-        chunk = slice(start, start + size)
-        own, tables = layout.pack(unary[chunk]), _less_maximum(select(mrf.tables, chunk), (2, 3))
+    for _, unary, tables in mrf.chunks(LANES * max(1, _CHUNK // (LANES * entries))):
+        count = max(len(unary), len(tables))
+        # Constants change no marginal, but large ones would swallow the messages' digits.
+        unary, tables = less_maximum(unary, -1), less_maximum(tables, (-2, -1))
+        own = layout.pack(np.broadcast_to(unary, (count, mrf.variables, mrf.states)))
         beliefs = layout.empty(own.shape)
         messages = layout.zeros((len(own), len(mrf.edges), 2, mrf.states))
         sweeps, moves = layout.zeros((len(own),)), layout.empty((len(own),))
@@ -78,7 +78,6 @@ def alpha_bp(
             (beliefs, messages, sweeps, moves),
             (layout.empty((len(mrf.edges), mrf.states)), layout.empty((2, mrf.states))),
         )
-        count = len(unary[chunk])
         parts.append([_unpack(x, count) for x in (beliefs, messages, sweeps, moves)])
     beliefs, messages, sweeps, moves = map(np.concatenate, zip(*parts, strict=True))
     mrf.require_possible((beliefs.max(-1) > FORBIDDEN).all(-1))
@@ -89,21 +88,9 @@ def alpha_bp(
 
 def _unpack(values: RealLanes, problems: int) -> Floats:
     """A field with no edges has no messages to unpack."""
-    return (
-        layout.unpack(values, problems) if values.size else np.empty((problems, *values.shape[1:]))
-    )
-
-
-def _less_maximum(potentials: Floats, axes: tuple[int, ...]) -> Floats:
-    """Each factor, less its largest log."""
-    top = potentials.max(axes, keepdims=True)
-    return np.asarray(potentials - np.where(top > FORBIDDEN, top, 0))
-
-
-def _up_and_down(edges: Ints) -> Ints:
-    """Rows of (edge, receiving end): to higher variables from the lowest up, and then back."""
-    up, down = np.lexsort(edges.T[::-1]), np.lexsort(edges.T)[::-1]
-    return np.stack([np.concatenate([up, down]), np.repeat([1, 0], len(edges))], axis=1)
+    if not values.size:
+        return np.empty((problems, *values.shape[1:]))
+    return layout.unpack(values, problems)
 
 
 @kernel

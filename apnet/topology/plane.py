@@ -1,5 +1,6 @@
 """Distances between APs, and the links that follow from them alone."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
@@ -33,6 +34,7 @@ class Plane:
         points = np.asarray(positions, float)[:, :2]
         self.points = points - points.min(axis=0)
         self.period = period
+        self._wrapped = self.points % period if period else self.points
         self.count = len(points)
 
     def distance(self, a: Ints | int, b: Ints | int) -> Floats:
@@ -56,12 +58,11 @@ class Plane:
             return []
         return [order[start : start + columns].tolist() for start in range(0, self.count, columns)]
 
-    def within(self, radius: float | Floats) -> list[list[int]]:
-        """For each AP, the APs no farther than its radius, itself included."""
-        tree = self._search_tree
-        return list(tree.query_ball_point(tree.data, radius * (1 + TIE), return_sorted=True))
+    def links_within(self, radius: float) -> list[Link]:
+        return list(self._search_tree.query_pairs(radius * (1 + TIE)))
 
-    def pairs_within(self, radius: float) -> int:
+    def count_within(self, radius: float) -> int:
+        """The number of `links_within`, with no need of memory for them."""
         tree = self._search_tree
         return (int(tree.count_neighbors(tree, radius * (1 + TIE))) - self.count) // 2
 
@@ -69,8 +70,9 @@ class Plane:
         """For each AP, its `count` nearest others, nearest first."""
         tree = self._search_tree
         reach, _ = tree.query(tree.data, [min(count + 1, self.count)])
+        balls = tree.query_ball_point(tree.data, reach[:, 0] * (1 + TIE), return_sorted=True)
         chosen = []
-        for ap, found in enumerate(self.within(reach[:, 0])):
+        for ap, found in enumerate(balls):
             others = np.array([other for other in found if other != ap], np.int64)
             chosen.append(others[self._shortest_first(ap, others)[:count]].tolist())
         return chosen
@@ -84,11 +86,18 @@ class Plane:
         # APs that all but coincide block each other's links; the tree keeps them attached.
         return [(a, b) for a, b in links[clear].tolist()] + self.spanning_tree()
 
-    def spanning_tree(self) -> list[Link]:
-        """The minimum spanning tree, shortest link first (Kruskal)."""
+    def spanning_tree(self, given: Iterable[Link] = ()) -> list[Link]:
+        """The minimum spanning tree, shortest link first (Kruskal), or what `given` links lack."""
         links = np.unique(self._triangulation[0], axis=0)
         ordered = links[self._shortest_first(links[:, 0], links[:, 1])]
-        return joining([(a, b) for a, b in ordered.tolist()], nx.utils.UnionFind())
+        pieces, added = nx.utils.UnionFind(), []
+        for a, b in given:
+            pieces.union(a, b)
+        for a, b in ordered.tolist():
+            if pieces[a] != pieces[b]:
+                pieces.union(a, b)
+                added.append((a, b))
+        return added
 
     def _shortest_first(self, a: Ints | int, b: Ints) -> Ints:
         lengths = self.distance(a, b)
@@ -98,17 +107,14 @@ class Plane:
     def _search_tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        return KDTree(
-            self.points % self.period if self.period else self.points, boxsize=self.period
-        )
+        return KDTree(self._wrapped, boxsize=self.period)
 
     @cached_property
     def _triangulation(self) -> tuple[Ints, Bools]:
         """The Delaunay links, which hold both graphs above, and which of them are Gabriel's."""
         from scipy.spatial import Delaunay, KDTree
 
-        points = self.points % self.period if self.period else self.points
-        sites, owners, site_of = np.unique(points, axis=0, return_index=True, return_inverse=True)
+        sites, owners, site_of = np.unique(self._wrapped, True, True, axis=0)
         twins = np.column_stack([owners[site_of.ravel()], np.arange(self.count)])
         own = len(sites)
         if self.period:
@@ -126,13 +132,3 @@ class Plane:
         links = np.sort(np.vstack([owners[sides], twins]), axis=1)
         distinct = links[:, 0] != links[:, 1]
         return links[distinct], np.append(clear, np.ones(self.count, bool))[distinct]
-
-
-def joining(links: list[Link], pieces: nx.utils.UnionFind) -> list[Link]:
-    """Those of `links`, taken in order, that join two of the `pieces`."""
-    kept = []
-    for a, b in links:
-        if pieces[a] != pieces[b]:
-            pieces.union(a, b)
-            kept.append((a, b))
-    return kept

@@ -8,7 +8,7 @@ import networkx as nx
 
 from apnet.core.arrays import Floats
 from apnet.errors import InputError
-from apnet.topology.plane import Link, Plane, joining
+from apnet.topology.plane import Link, Plane
 from apnet.topology.tours import closed_tour, open_tour
 
 BUILT_IN = ("grid", "tree", "mst", "stripe", "ring", "star", "complete", "radius", "nearest")
@@ -28,8 +28,9 @@ def build(
     match name:
         case "grid":
             links = plane.neighbouring()
-        case "tree":
-            links = _shortest_paths(_graph(plane.count, plane.neighbouring()), plane.centre())
+        case "tree":  # of shortest paths from the centre
+            parents = nx.predecessor(_graph(plane.count, plane.neighbouring()), plane.centre())
+            links = [(ap, min(nearer)) for ap, nearer in parents.items() if nearer]
         case "mst":
             links = plane.spanning_tree()
         case "stripe":
@@ -85,14 +86,10 @@ def _graph(count: int, links: Iterable[Link]) -> nx.Graph:
     return graph
 
 
-def _shortest_paths(graph: nx.Graph, root: int) -> list[Link]:
-    return [(ap, min(parents)) for ap, parents in nx.predecessor(graph, root).items() if parents]
-
-
 def _within_radius(plane: Plane, radius_m: float) -> list[Link]:
-    _refuse_too_many(plane.pairs_within(radius_m), "radius")
-    links = [(a, b) for a, found in enumerate(plane.within(radius_m)) for b in found if a < b]
-    if len(joining(links, nx.utils.UnionFind())) < plane.count - 1:
+    _refuse_too_many(plane.count_within(radius_m), "radius")
+    links = plane.links_within(radius_m)
+    if not nx.is_connected(_graph(plane.count, links)):
         needed = math.ceil(plane.distance(*plane.spanning_tree()[-1]) * 10) / 10
         raise InputError(
             f"Links of at most {radius_m:g} m leave the APs disconnected. "
@@ -104,9 +101,7 @@ def _within_radius(plane: Plane, radius_m: float) -> list[Link]:
 def _nearest(plane: Plane, neighbours: int) -> tuple[list[Link], list[str]]:
     _refuse_too_many(plane.count * min(neighbours, plane.count - 1) // 2, "nearest")
     links = [(a, b) for a, found in enumerate(plane.nearest(neighbours)) for b in found]
-    pieces = nx.utils.UnionFind()
-    joining(links, pieces)
-    bridges = joining(plane.spanning_tree(), pieces)
+    bridges = plane.spanning_tree(given=links)
     note = f"nearest: the APs formed {len(bridges) + 1} groups, joined by the shortest links"
     return links + bridges, [note] if bridges else []
 
