@@ -89,6 +89,7 @@ class World(ABC):
     ap_names: Sequence[str] | None  # from a file of positions
     period: float | None  # the side in metres at which the area wraps around, if it does
     correlated: bool  # whether observations carry a correlation
+    priors_vary: bool  # whether priors differ between the frames of any drop
     knows_channels = True
     knows_symbols = True
     notes: Sequence[str]  # what was read from users' files, a line each

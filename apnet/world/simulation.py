@@ -41,7 +41,7 @@ class Simulation(World):
         self._packed = pickle.dumps(self._model)
         self._knows_users = measured is None or positions.users is not None
         priors = measured.priors if measured else None
-        self._priors_vary = priors is not None and bool(np.ptp(priors, axis=1).any())
+        self.priors_vary = priors is not None and bool(np.ptp(priors, axis=1).any())
 
         self.aps, self.antennas, self.users = s.aps, s.antennas, s.users
         self.pilots, self.symbols, self.drops, self.frames = s.pilots, s.symbols, s.drops, s.frames
@@ -72,7 +72,7 @@ class Simulation(World):
             rows = frames.drop, frames.number % measured.channels.shape[1]
             channels = measured.channels[*rows, np.array(aps)[:, None]]
             prior = None if measured.priors is None else measured.priors[rows]
-        return Recipe(self._packed, frames, aps, gains, channels, prior, self._priors_vary)
+        return Recipe(self._packed, frames, aps, gains, channels, prior, self.priors_vary)
 
     def _snr_note(self) -> str:
         model = self._model

@@ -40,7 +40,7 @@ class Capture(World):
         self.aps, self.antennas, self.users, self.pilots, self.symbols = (size[a] for a in "LMKPT")
         self.correlated = "covariance" in self._fields
         self._prior = self._fields["covariance" if self.correlated else "gain"]
-        self.drop_lengths, self._priors_vary = self._find_drops(size["F"])
+        self.drop_lengths, self.priors_vary = self._find_drops(size["F"])
         self.drops, self.frames = len(self.drop_lengths), int(self.drop_lengths.max())
         self._first_rows = self.drop_lengths.cumsum() - self.drop_lengths
         self.knows_channels = "channel" in self._fields
@@ -104,7 +104,7 @@ class Capture(World):
             constellation=self.constellation,
             snr=snr,
             correlation=correlation,
-            priors_vary=self._priors_vary,
+            priors_vary=self.priors_vary,
         )
 
     def _read_prior(self, rows: Ints) -> tuple[Floats, Complexes | None]:
