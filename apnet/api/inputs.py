@@ -21,11 +21,10 @@ from apnet.files.access import PathLike
 from apnet.files.graphs import normalise
 from apnet.files.tables import whole
 from apnet.plugins.part import name_of
-from apnet.results.damage import Damaged, checking
 from apnet.results.record import INPUTS, RECORD
-from apnet.results.writing import replacing, writable
-from apnet.study.plan import FILE_SETTINGS
-from apnet.study.scenario import load_scenario, override
+from apnet.results.storage import Damaged, checking, writable, write_file
+from apnet.settings.validation import FILE_SETTINGS
+from apnet.study.sweep import load_scenario, override
 
 
 class Inputs:
@@ -95,8 +94,7 @@ class Inputs:
         if not path.exists() or path.read_bytes() != content:
             with writable(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                file.write(content)
+            write_file(path, content)
             self.added.append(path)
         return str(path)
 

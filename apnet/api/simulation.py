@@ -13,7 +13,7 @@ from apnet.results.record import INPUTS
 from apnet.settings.validation import as_list
 from apnet.study.progress import Progress
 from apnet.study.running import run_study
-from apnet.study.scenario import load_scenario
+from apnet.study.sweep import load_scenario
 from apnet.transport.base import Transport
 
 

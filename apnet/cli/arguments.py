@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from apnet.errors import InputError
 from apnet.settings.validation import flag
 from apnet.study.reference import Groups, documented_settings
-from apnet.study.scenario import load_scenario, override
+from apnet.study.sweep import load_scenario, override
 
 _USAGE = "[mpirun -n N] %(prog)s [SCENARIO.toml] [--flag VALUE ...]"
 _DESCRIPTION = (

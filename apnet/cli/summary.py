@@ -1,7 +1,5 @@
 """The table that a run ends with."""
 
-from typing import Any
-
 from tabulate import tabulate
 
 from apnet.metrics.accuracy import Row
@@ -24,11 +22,8 @@ def render(summary: list[Row]) -> str:
     """The settings that differ between points, and the main figures."""
     labels = list(dict.fromkeys(["point", "receiver", *_swept(summary), "fusion_used"]))
     figures = {n: f for n, f in _FIGURES.items() if any(row[n] is not None for row in summary)}
-    cells = [
-        [_show(row[name], "") for name in labels]
-        + [_show(row[n], f[1]) for n, f in figures.items()]
-        for row in summary
-    ]
+    forms = dict.fromkeys(labels, "") | {name: form for name, (_, form) in figures.items()}
+    cells = [["" if row[n] is None else format(row[n], forms[n]) for n in forms] for row in summary]
     headers = labels + [title for title, _ in figures.values()]
     alignment = ["left"] * len(labels) + ["right"] * len(figures)
     table = tabulate(cells, headers, disable_numparse=True, colalign=alignment)
@@ -52,7 +47,3 @@ def _swept(summary: list[Row]) -> list[str]:
     shown = [name for name in settings if name in swept or kinds([*swept, name]) > known]
     rest = [name for name in shown if name != "fusion"]
     return rest if kinds([*rest, "fusion_used"]) == len(summary) else shown
-
-
-def _show(value: Any, form: str) -> str:
-    return "" if value is None else format(value, form)

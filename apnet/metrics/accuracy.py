@@ -89,8 +89,8 @@ def difference(point: Samples, reference: Samples) -> dict[str, Interval]:
     }
 
 
-def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Each point with its reference in differences.csv.
+def references(summary: Sequence[Row]) -> Iterator[tuple[int, int]]:
+    """Each point's number with that of its reference in differences.csv.
 
     That is the first earlier point with its signals and receiver, or else with its signals, or
     else with its unit. Any point with the same live APs goes before one with others.
@@ -102,4 +102,4 @@ def references(summary: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
         kinds = [(dead, *kind) for dead in (row["dead_aps"], "any") for kind in kinds]
         earlier = [first.setdefault(kind, row) for kind in kinds]
         if reference := next((other for other in earlier if other is not row), None):
-            yield row, reference
+            yield row["point"], reference["point"]

@@ -127,20 +127,18 @@ class Scorer:
 
     def _tracked(self, values: NDArray[Any]) -> NDArray[Any]:
         """From (F, K, ...) to the users that the AP tracks, with zeros in unused places."""
-        users = self.users
-        if users is None:
+        if self.users is None:
             return values
-        chosen = values[np.arange(self.frames)[:, None], users]
-        chosen[users < 0] = 0
+        chosen = values[np.arange(self.frames)[:, None], self.users]
+        chosen[self.users < 0] = 0
         return chosen
 
     def _for_all(self, values: NDArray[Any]) -> NDArray[Any]:
         """The reverse, with zeros for the users left out."""
-        users = self.users
-        if users is None:
+        if self.users is None:
             return values
         padded = np.zeros((self.frames, self.user_count + 1, *values.shape[2:]), values.dtype)
-        padded[np.arange(self.frames)[:, None], users] = values
+        padded[np.arange(self.frames)[:, None], self.users] = values
         return padded[:, :-1]
 
 

@@ -20,7 +20,7 @@ _MARKS = 5
 
 
 def convergence_plots(results: Results, selection: Selection) -> Iterator[Plot]:
-    points, remark = _comparable(selection, *selection.focus())
+    points, remark = _comparable(selection)
     if not (figures := [name for name in _FIGURES if points[name].notna().any()]):
         return
     steps = results.iterations[results.iterations["point"].isin(points.index)]
@@ -31,16 +31,16 @@ def convergence_plots(results: Results, selection: Selection) -> Iterator[Plot]:
         yield _by_cost(selection, setting, figures)
     elif (steps["bits_per_frame"] > 0).any():
         caption = "The errors against the bits sent so far, as the iterations go on."
-        levels = " A point that sends nothing is a level line."
+        if not (points["bits_per_frame"] > 0).all():
+            caption += " A point that sends nothing is a level line."
         canvas = _by_step(selection, points, steps, "bits_per_frame", figures)
-        yield Plot("bits", caption + levels * _any_sends_nothing(points) + remark, canvas)
+        yield Plot("bits", caption + remark, canvas)
     yield from _over_users(results, selection, points, remark)
 
 
-def _comparable(
-    selection: Selection, points: pd.DataFrame, remark: str
-) -> tuple[pd.DataFrame, str]:
-    """A bound is drawn only if it holds for every curve beside it."""
+def _comparable(selection: Selection, along: str | None = None) -> tuple[pd.DataFrame, str]:
+    """The points in focus. A bound is drawn only if it holds for every curve beside it."""
+    points, remark = selection.focus(along)
     if selection.dead[points.index].nunique() == 1:
         return points, remark
     if points["bound"].any() and not points["bound"].all():
@@ -54,10 +54,6 @@ def _comparable(
 def _of(table: pd.DataFrame, points: pd.DataFrame, figure: str) -> pd.DataFrame:
     """The rows of those points that have this figure."""
     return table[table["point"].isin(points.dropna(subset=figure).index)].dropna(subset=figure)
-
-
-def _any_sends_nothing(points: pd.DataFrame) -> bool:
-    return not (points["bits_per_frame"] > 0).all()
 
 
 def _marks(curve: int, length: int) -> dict[str, Any]:
@@ -99,7 +95,7 @@ def _cost_setting(selection: Selection) -> str | None:
 
 
 def _by_cost(selection: Selection, setting: str, figures: list[str]) -> Plot:
-    points, remark = _comparable(selection, *selection.focus(setting))
+    points, remark = _comparable(selection, setting)
     styles = LineStyles(selection, points, [name for name in selection.swept if name != setting])
     canvas, grid = panels(len(figures))
     for axes, figure in zip(grid, figures, strict=True):

@@ -15,12 +15,11 @@ from apnet.report.accuracy import FIGURES, accuracy_plots
 from apnet.report.convergence import convergence_plots
 from apnet.report.network import network_plot
 from apnet.report.selection import Selection
-from apnet.report.style import COLUMN, paper, render
-from apnet.report.tables import page_tables
-from apnet.report.topologies import topology_table
+from apnet.report.style import paper, render
+from apnet.report.tables import page_tables, topology_table
 from apnet.results.cautions import ONE_DROP, cautions
 from apnet.results.reading import Results, load
-from apnet.results.writing import replacing, writable, write_table
+from apnet.results.storage import as_csv, writable, write_file
 
 _OUR_FIGURES = re.compile(
     rf"(accuracy|convergence|bits|users|map|({'|'.join(FIGURES)})_vs_(?P<setting>\w+))\.(pdf|png)"
@@ -43,7 +42,7 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
             *convergence_plots(results, selection),
             network_plot(results, selection),
         ]
-        drawn = [render(plot.figure) for plot in plots]
+        files = {name: content for plot in plots for name, content in render(plot).items()}
     topologies = topology_table(results)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("apnet.report", "."),
@@ -57,22 +56,14 @@ def write_report(results: Results | PathLike, folder: PathLike | None = None) ->
         summary=results.summary,
         swept=selection.swept,
         cautions=list(_cautions(results)),
-        figures=[
-            (plot, base64.b64encode(files["png"]).decode(), plot.figure.get_figwidth() > COLUMN + 1)
-            for plot, files in zip(plots, drawn, strict=True)
-        ],
+        plots=plots,
+        png=lambda plot: base64.b64encode(files[f"{plot.name}.png"]).decode(),
         tables=page_tables(results, selection, topologies),
     )
-    files = {
-        f"{plot.name}.{suffix}": content
-        for plot, formats in zip(plots, drawn, strict=True)
-        for suffix, content in formats.items()
-    }
     try:
         _replace_figures(target / "figures", files, selection.settings)
-        write_table(target / "topologies.csv", topologies.columns, _rows(topologies))
-        with replacing(target / "report.html") as file:
-            file.write(page.encode(errors="backslashreplace"))
+        write_file(target / "topologies.csv", as_csv(topologies.columns, _rows(topologies)))
+        write_file(target / "report.html", page.encode(errors="backslashreplace"))
     except InputError as error:
         cause = getattr(error.__cause__, "strerror", error)
         raise InputError(
@@ -99,8 +90,7 @@ def _replace_figures(folder: Path, files: dict[str, bytes], settings: list[str])
     with writable(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
-            with replacing(folder / name) as file:
-                file.write(content)
+            write_file(folder / name, content)
         for old in folder.iterdir():
             ours = _OUR_FIGURES.fullmatch(old.name)
             if ours and ours["setting"] in (None, *settings) and old.name not in files:

@@ -17,7 +17,6 @@ MOST_CURVES = 10
 _LONGEST_NAME = 32
 _POWERS = ("snr_db", "power_dbm")
 _LABELLED_BY_VALUE = ("receiver", "topology", "codec", "modulation")
-_NO_AXIS = ("seed",)
 # These may differ only because another setting does, and then add nothing to a label.
 _MAY_FOLLOW = (
     *("fail_at", "min_snr_db", "rounds", "beta", "max_hops", "bits", "codec", "fusion"),
@@ -69,7 +68,7 @@ class Selection:
         def count(name: str) -> int:
             """The most values that it takes along one curve."""
             values = points[name]
-            if name in _NO_AXIS or values.dtype.kind not in "if":
+            if name == "seed" or values.dtype.kind not in "if":
                 return 0
             curves = self.groups(points[np.isfinite(values)], set(self.swept) - {name})
             return max(map(len, curves), default=0)

@@ -3,16 +3,16 @@
 import io
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -44,6 +44,7 @@ TITLES = {
 }
 
 _DASHES = ("-", (0, (4, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.5, 1)), (0, (7, 2)))
+_GREYS = ("black", "#777777", "#aaaaaa")
 # Four, so that with three greys no two bounds of a panel look alike.
 _BOUND_DASHES = ((0, (1, 1.5)), (0, (5, 2, 1, 2, 1, 2)), (0, (2.5, 2.5)), (0, (6, 3)))
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -80,13 +81,15 @@ class Plot(NamedTuple):
     caption: str
     figure: Figure
 
+    @property
+    def is_wide(self) -> bool:
+        return self.figure.get_figwidth() > COLUMN + 1
+
 
 @contextmanager
 def paper() -> Iterator[None]:
     """Figures are made and rendered within this, whatever the user's own Matplotlib settings."""
-    with mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcdefaults()
-        mpl.rcParams.update(_SETTINGS)
+    with matplotlib.style.context(_SETTINGS, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
@@ -107,15 +110,15 @@ def panels(
     return figure, grid[:count]
 
 
-def render(figure: Figure) -> dict[str, bytes]:
-    """By format. The layout is slow to find, so the PDF keeps that of the PNG."""
-    png, pdf = io.BytesIO(), io.BytesIO()
+def render(plot: Plot) -> dict[str, bytes]:
+    """By file name. The layout is slow to find, so the PDF keeps that of the PNG."""
+    figure, png, pdf = plot.figure, io.BytesIO(), io.BytesIO()
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
     figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+    return {f"{plot.name}.png": png.getvalue(), f"{plot.name}.pdf": pdf.getvalue()}
 
 
 class LineStyles:
@@ -129,28 +132,23 @@ class LineStyles:
         receivers = {point["receiver"] for point in plain if "receiver" in self.names}
         is_crossed = len(plain) > len(receivers) > 1
         others = [name for name in self.names if name != "receiver" or not is_crossed]
-        seen: dict[str, list[Hashable]] = {}
+        seen: dict[Hashable, dict[str, int]] = defaultdict(dict)
 
-        def cycled(kind: str, key: Hashable, choices: Sequence[Any]) -> Any:
-            keys = seen.setdefault(kind, [])
-            keys += [key] * (key not in keys)
-            return choices[keys.index(key) % len(choices)]
+        def cycled(choices: Sequence[Any], key: str) -> Any:
+            places = seen[choices]
+            return choices[places.setdefault(key, len(places)) % len(choices)]
 
         # The receivers that come later are the better ones, and get the solid line.
-        for point in reversed(plain):
-            cycled("dashes", point["receiver"] if is_crossed else None, _DASHES)
+        dashes = {p["receiver"]: cycled(_DASHES, p["receiver"]) for p in reversed(plain)}
         for point in curves:
             label, key = selection.legend(point, self.names), selection.label(point, others)
             if point["bound"] and plain:
-                greys = cycled("grey", key, ("black", "#777777", "#aaaaaa"))
-                style = {"color": greys, "linestyle": cycled("bound", label, _BOUND_DASHES)}
+                style = {"color": cycled(_GREYS, key), "linestyle": cycled(_BOUND_DASHES, label)}
             else:
                 style = {
-                    "color": cycled("colour", key, COLOURS),
-                    "marker": cycled("marker", key, MARKERS),
-                    "linestyle": cycled(
-                        "dashes", point["receiver"] if is_crossed else None, _DASHES
-                    ),
+                    "color": cycled(COLOURS, key),
+                    "marker": cycled(MARKERS, key),
+                    "linestyle": dashes[point["receiver"]] if is_crossed else _DASHES[0],
                     "markerfacecolor": "none",
                 }
             self.styles[label] = style
@@ -182,7 +180,7 @@ def decades(
     positive = values[values > 0] if (values > 0).any() else np.array([0.5])
     high = min(math.floor(math.log10(positive.max()) + 1), top)
     low = min(math.floor(math.log10(positive.min()) - 0.01), high - 1)
-    axis: Axis = getattr(axes, f"{which}axis")
+    axis = axes.xaxis if which == "x" else axes.yaxis
     set_scale = axes.set_xscale if which == "x" else axes.set_yscale
     step = math.ceil((high - low) / 8)
     ticks = [10.0**power for power in range(int(high), int(low) - 1, -step)]

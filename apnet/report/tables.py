@@ -1,12 +1,12 @@
-"""The page's tables, as text."""
+"""The page's tables, and what each point's backhaul costs until it is nearly the best."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
+from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.report.selection import Selection
-from apnet.report.topologies import MARGIN_DB
 from apnet.results.reading import Results
 
 _MOST_ROWS = 1000
@@ -28,6 +28,11 @@ _BACKHAUL = {
     "bits_to_reach": ("Bits to reach the best", ",.0f"),
     "rounds_to_reach": ("Rounds to reach it", ",.0f"),
 }
+MARGIN_DB = 0.5
+_TOPOLOGY_COLUMNS = (
+    *("point", "topology", "fusion_used", "links", "diameter", "busiest_link_bits_per_frame"),
+    *("bits_per_frame", "rounds_per_frame", "nmse_frame_db"),
+)
 
 
 class Cell(NamedTuple):
@@ -41,6 +46,30 @@ class PageTable(NamedTuple):
     caption: str
     labels: dict[str, list[str]]  # by heading
     figures: dict[str, list[Cell]]
+
+
+def topology_table(results: Results) -> pd.DataFrame:
+    """The best is the least `nmse_frame_db` that any point but a bound ends with, on the same
+    signals and live APs. A point has reached it from the first iteration after which it stays
+    within the margin.
+    """
+    summary, steps = results.summary, results.iterations
+    levels = summary["nmse_frame_db"].mask(summary["bound"])
+    alike = [summary[name] for name in (*MODEL_SETTINGS, "dead_aps")]
+    best = levels.groupby(alike, dropna=False).transform("min")
+    is_near = steps["nmse_frame_db"] <= steps["point"].map(best) + MARGIN_DB
+    stays = is_near[::-1].groupby(steps["point"]).cummin()[::-1]
+    first = steps[stays].drop_duplicates("point").set_index("point").reindex(summary.index)
+
+    # Rounds are counted for a frame as a whole, so they are shared out over its iterations.
+    share = first["iteration"] / steps.groupby("point")["iteration"].max()
+    share = share.mask(first["bits_per_frame"] == summary["bits_per_frame"], 1)
+    table = summary[list(_TOPOLOGY_COLUMNS)].assign(
+        iterations_to_reach=first["iteration"],
+        bits_to_reach=first["bits_per_frame"],
+        rounds_to_reach=share * summary["rounds_per_frame"],
+    )
+    return table[summary["topology"].notna()]
 
 
 def page_tables(

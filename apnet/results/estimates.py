@@ -16,8 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from apnet.results.damage import Damaged, checking, open_archive
-from apnet.results.writing import replacing, writable
+from apnet.results.storage import Damaged, checking, open_archive, replacing, writable
 
 Arrays = Mapping[str, NDArray[Any]]  # each has a row for each frame; `drop` and `frame` say which
 
@@ -64,7 +63,6 @@ class Journal:
         keys = [(part["frame"].copy(), part["drop"].copy()) for part in self._read_journal(frames)]
         order = np.lexsort(np.concatenate(keys, axis=1))
         dtype, start = self._layout()
-        step = _rows_at_once(dtype.itemsize)
         with writable(self.final):
             self.final.parent.mkdir(exist_ok=True)
         with replacing(self.final) as file, zipfile.ZipFile(file, "w") as archive:
@@ -73,10 +71,10 @@ class Journal:
                     kind, shape = npy.dtype_to_descr(dtype[name].base), dtype[name].shape
                     header = {"descr": kind, "fortran_order": False, "shape": (frames, *shape)}
                     npy.write_array_header_1_0(member, header)
-                    for first in range(0, frames, step):
+                    for chunk in _chunks(frames, dtype.itemsize):
                         # Mapped anew each time, or all its pages would count as ours.
                         entries: NDArray[Any] = np.memmap(self.path, dtype, "r", start, frames)
-                        member.write(entries[name][order[first : first + step]].tobytes())
+                        member.write(entries[name][order[chunk]].tobytes())
         with writable(self.path):
             self.path.unlink()
 
@@ -95,9 +93,8 @@ class Journal:
     def _read_journal(self, frames: int) -> Iterator[Arrays]:
         with checking(self.path), self.path.open("rb") as file:
             _, dtype = _read_header(file)
-            step = _rows_at_once(dtype.itemsize)
-            for first in range(0, frames, step):
-                entries = _read_rows(file, dtype, min(step, frames - first))
+            for chunk in _chunks(frames, dtype.itemsize):
+                entries = _read_rows(file, dtype, len(chunk))
                 if entries[_CHECKSUM].tolist() != _checksums(entries):
                     raise Damaged(self.path)
                 yield {name: entries[name] for name in dtype.names or ()}
@@ -113,16 +110,15 @@ class Journal:
             headers = {name: _read_header(member) for name, member in members.items()}
             rows = {name: np.dtype((kind, shape[1:])) for name, (shape, kind) in headers.items()}
             (frames,) = {shape[0] for shape, _ in headers.values()}
-            step = _rows_at_once(sum(row.itemsize for row in rows.values()))
-            for first in range(0, frames, step):
-                count = min(step, frames - first)
-                yield {name: _read_rows(members[name], rows[name], count) for name in members}
+            for chunk in _chunks(frames, sum(row.itemsize for row in rows.values())):
+                yield {name: _read_rows(members[name], rows[name], len(chunk)) for name in members}
             if any(member.read(1) for member in members.values()):
                 raise Damaged(self.final)
 
 
-def _rows_at_once(size: int) -> int:
-    return max(1, _BYTES_AT_ONCE // size)
+def _chunks(rows: int, row_bytes: int) -> Iterator[range]:
+    step = max(1, _BYTES_AT_ONCE // row_bytes)
+    return (range(rows)[first : first + step] for first in range(0, rows, step))
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:

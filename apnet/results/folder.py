@@ -13,8 +13,8 @@ from apnet.results.lock import holding
 from apnet.results.record import RECORD, write_record
 from apnet.results.resuming import Slot, resume
 from apnet.results.state import Description, State, state_file, write_state
+from apnet.results.storage import as_csv, writable, write_file
 from apnet.results.tables import TABLES, Tables
-from apnet.results.writing import writable, write_table
 from apnet.settings.validation import Sweep
 
 # The tables are written again after this many times as long as they last took, or a second.
@@ -31,7 +31,12 @@ class Folder:
         slot = self.slots[number]
         if slot.state and not slot.afresh:
             return State.of(point, slot.state.tally)
-        self._discard(number)
+        self.check_held()
+        slot.state = None
+        # The state goes first, so that none ever counts frames whose estimates are gone.
+        with writable(self.path):
+            state_file(self.path, number).unlink(missing_ok=True)
+            Journal(self.path, number).discard()
         return State.of(point)
 
     def checkpoint(self) -> None:
@@ -49,7 +54,7 @@ class Folder:
         for name in TABLES:
             file = self.path / f"{name}.csv"
             if tables.states:
-                write_table(file, *tables[name])
+                write_file(file, as_csv(*tables[name]))
             else:
                 with writable(file):
                     file.unlink(missing_ok=True)
@@ -62,14 +67,6 @@ class Folder:
             if slot.state and slot.state is not slot.on_disk:
                 write_state(state_file(self.path, number), slot.state)
                 slot.on_disk = slot.state
-
-    def _discard(self, number: int) -> None:
-        """The state goes first, so that none ever counts frames whose estimates are gone."""
-        self.check_held()
-        self.slots[number].state = None
-        with writable(self.path):
-            state_file(self.path, number).unlink(missing_ok=True)
-            Journal(self.path, number).discard()
 
 
 @contextmanager

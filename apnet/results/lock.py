@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 from apnet.errors import InputError
-from apnet.results.writing import writable
+from apnet.results.storage import writable
 
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _LEASE_SECONDS = 30.0

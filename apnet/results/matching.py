@@ -15,8 +15,7 @@ from apnet.files.arrays import split_reference
 from apnet.metrics.accuracy import MODEL_SETTINGS
 from apnet.results.record import LIMITS, Entry, has_grown
 from apnet.results.state import Description
-from apnet.settings.declare import FILE
-from apnet.settings.validation import DECLARED, Sweep
+from apnet.settings.validation import DECLARED, FILE_SETTINGS, Sweep
 
 Settings = dict[str, Any]
 
@@ -134,7 +133,7 @@ def _count(causes: dict[str, _Cause], *kinds: _Cause) -> tuple[int, ...]:
 def content(point: Entry | Description, name: str) -> str:
     """What a setting names, wherever it lies: a file's digest, and the variable or class in it."""
     value = point.settings[name]
-    is_data = name not in DECLARED or FILE in DECLARED[name].metadata
+    is_data = name not in DECLARED or name in FILE_SETTINGS
     return f"{point.inputs[name]}:{split_reference(value)[1] if is_data else value.split(':')[-1]}"
 
 

@@ -16,13 +16,12 @@ from apnet.errors import InputError
 from apnet.files.access import PathLike
 from apnet.files.arrays import write_arrays
 from apnet.metrics.accuracy import difference, unit
-from apnet.results.damage import Damaged
 from apnet.results.estimates import Journal
 from apnet.results.record import INPUTS, LIMITS, RECORD, has_grown, read_record, relocated
 from apnet.results.state import State, state_file
+from apnet.results.storage import Damaged, as_csv
 from apnet.results.stored import read_states
 from apnet.results.tables import TABLES, Tables
-from apnet.results.writing import write_rows
 
 _TEXT_COLUMNS = ("name", "fusion_used", "dead_aps", "apnet_version")
 _KEPT_INPUT = re.compile(rf"^.*/{re.escape(INPUTS)}/(.+)\.\w+$")
@@ -138,10 +137,8 @@ class Results:
     def _table(self, name: str) -> pd.DataFrame:
         """By way of CSV, so that it is what the file holds."""
         names, rows = self._tables[name]
-        text = io.StringIO(newline="")
-        write_rows(text, names, rows)
         table = pd.read_csv(
-            io.BytesIO(text.getvalue().encode(errors="backslashreplace")),
+            io.BytesIO(as_csv(names, rows)),
             dtype=dict.fromkeys(self._text_columns, str),
             keep_default_na=False,
             na_values={n: [""] if n in self._text_columns else ["", "nan"] for n in names},

@@ -15,7 +15,7 @@ from apnet.errors import InputError
 from apnet.files.access import reading
 from apnet.files.arrays import split_reference
 from apnet.results.state import hashable
-from apnet.results.writing import replacing
+from apnet.results.storage import write_file
 from apnet.settings.validation import Sweep, flag
 
 FORMAT_VERSION = 2
@@ -54,8 +54,7 @@ def write_record(folder: Path, sweep: Sweep, ranks: int, points: list[Entry]) ->
             vars(point) | {"settings": one} for point, one in zip(points, settings, strict=True)
         ],
     }
-    with replacing(folder / RECORD, "w", encoding="utf-8") as file:
-        json.dump(record, file, indent=1)
+    write_file(folder / RECORD, json.dumps(record, indent=1).encode())
 
 
 def _finite(value: Any) -> Any:

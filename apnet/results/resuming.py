@@ -1,6 +1,6 @@
 """What becomes of each stored point when a study goes on. Nothing here writes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,7 +73,8 @@ def resume(
         if not slot.entry.superseded:
             del unmatched[match.position]
     _rename_files(slots, points)
-    _report(slots, damaged, code, notify)
+    for notice in _notices(slots, damaged, code):
+        notify(notice)
     return slots + [Slot.new(points, position) for position in unmatched]
 
 
@@ -126,9 +127,7 @@ def _rename_files(slots: list[Slot], points: Sequence[Description]) -> None:
             slot.state = State(own, slot.state.tally)
 
 
-def _report(
-    slots: list[Slot], damaged: set[int], code: str | None, notify: Callable[[str], None]
-) -> None:
+def _notices(slots: list[Slot], damaged: set[int], code: str | None) -> Iterator[str]:
     started = [(number, slot, slot.state) for number, slot in enumerate(slots) if slot.state]
     superseded = [number for number, slot in enumerate(slots) if slot.entry.superseded]
     older = [
@@ -146,9 +145,7 @@ def _report(
         " another --out.": [number for number in older if number not in superseded],
         "This command no longer makes {}. Any figures stay as they are.": superseded,
     }
-    for notice, numbers in notices.items():
-        if numbers:
-            notify(notice.format(_listed(numbers)))
+    return (notice.format(_listed(numbers)) for notice, numbers in notices.items() if numbers)
 
 
 def _listed(numbers: list[int], most: int = 8) -> str:

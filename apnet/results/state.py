@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from apnet.core.arrays import Floats, Ints
 from apnet.metrics.tally import Tally
-from apnet.results.damage import checking, open_archive
-from apnet.results.writing import replacing
+from apnet.results.storage import checking, open_archive, replacing
 
 _DESCRIPTION = "description"
 # Errors cluster by drop, so a point of several drops never stops within its first few.
@@ -103,8 +102,7 @@ def _take_description(arrays: dict[str, NDArray[Any]]) -> Description:
     for key in [key for key in arrays if key.startswith(f"{_DESCRIPTION}.")]:
         parts[key.partition(".")[2]] = arrays.pop(key)
     parts["settings"] = hashable(parts["settings"])
-    known = {field.name: parts[field.name] for field in fields(Description) if field.name in parts}
-    return Description(**known)
+    return Description(**{f.name: parts[f.name] for f in fields(Description) if f.name in parts})
 
 
 def hashable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from apnet.results import format1
-from apnet.results.damage import Damaged
 from apnet.results.record import Entry, Record
 from apnet.results.state import State, read_state, state_file
+from apnet.results.storage import Damaged
 
 
 class Stored(NamedTuple):

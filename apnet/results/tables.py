@@ -1,23 +1,14 @@
 """The figures of a study, from the states of its points alone."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from apnet.core.arrays import Floats
-from apnet.metrics.accuracy import (
-    INTERVAL_COLUMNS,
-    Row,
-    Samples,
-    cells,
-    difference,
-    references,
-    samples,
-)
+from apnet.metrics import accuracy
+from apnet.metrics.accuracy import INTERVAL_COLUMNS, Row, Samples
 from apnet.metrics.tally import LINK_FIGURES, NMSE_EDGES_DB, Tally
-from apnet.results.fronthaul import fronthaul_gbps
 from apnet.results.state import Description, State
 from apnet.settings.job import JobSettings
 from apnet.settings.validation import DECLARED
@@ -40,53 +31,52 @@ RESULT_COLUMNS = (
     *(*_TRAFFIC_COLUMNS, "seconds"),
 )
 
-
-class Table(NamedTuple):
-    columns: list[str]
-    rows: list[Row]
+_BITS_IN_SAMPLE = 2 * 12
+# Complex samples a second for each hertz, from a 20 MHz carrier: 30.72 MHz before the FFT, and
+# 1,200 subcarriers every 71.4 µs after it.
+_BEFORE_FFT = 30.72e6 / 20e6
+_AFTER_FFT = 1200 / 71.4e-6 / 20e6
 
 
 class Tables:
-    """By file name, each made when it is asked for."""
+    """The columns and rows of each table, by its file's name."""
 
     def __init__(self, states: Mapping[int, State]) -> None:
         """`states` are of the points that have started, by number."""
         self.states = states
+        self.samples: dict[int, Samples] = {}
+        self.summary: list[Row] = []
+        # A setting that came after a point was run is empty.
+        today = [name for name, one in DECLARED.items() if one.group is not JobSettings]
+        stored = [name for state in states.values() for name in state.description.settings]
+        names = [name for name in dict.fromkeys(today + stored) if name not in RESULT_COLUMNS]
+        for number, state in states.items():
+            point, tally = state.description, state.tally
+            row: Row = {
+                "point": number,
+                **{name: point.settings.get(name) for name in names},
+                "frames_run": tally.frames,
+                "bits_per_symbol": point.label_bits,
+                "bound": point.bound,
+                "dead_aps": ",".join(map(str, point.dead_aps or ())) or None,
+                "apnet_version": point.version,
+            }
+            self.samples[number] = accuracy.samples(row, tally.sums)
+            self.summary.append(row | _figures(point, tally, self.samples[number]))
 
-    def __getitem__(self, name: str) -> Table:
+    def __getitem__(self, name: str) -> tuple[list[str], list[Row]]:
         if name == "summary":
-            return Table(list(self.summary[0]), self.summary)
+            return list(self.summary[0]), self.summary
         if name == "differences":
-            return _differences(self.summary, self.samples)
+            return ["point", "reference", *INTERVAL_COLUMNS], list(self._differences())
         parts = {n: _DETAILS[name](one.description, one.tally) for n, one in self.states.items()}
         rows = [row for number, columns in parts.items() for row in _rows(number, columns)]
-        return Table(["point", *next(iter(parts.values()))], rows)
+        return ["point", *next(iter(parts.values()))], rows
 
-    @cached_property
-    def summary(self) -> list[Row]:
-        return [
-            self._settings_rows[n] | _figures(state.description, state.tally, self.samples[n])
-            for n, state in self.states.items()
-        ]
-
-    @cached_property
-    def samples(self) -> dict[int, Samples]:
-        return {
-            n: samples(self._settings_rows[n], state.tally.sums) for n, state in self.states.items()
-        }
-
-    @cached_property
-    def _settings_rows(self) -> dict[int, Row]:
-        """Each row's settings and extent. A setting that came after a point was run is empty."""
-        today = [name for name, one in DECLARED.items() if one.group is not JobSettings]
-        stored = [name for state in self.states.values() for name in state.description.settings]
-        names = [name for name in dict.fromkeys(today + stored) if name not in RESULT_COLUMNS]
-        return {
-            number: {"point": number}
-            | {name: state.description.settings.get(name) for name in names}
-            | _extent(state.description, state.tally)
-            for number, state in self.states.items()
-        }
+    def _differences(self) -> Iterator[Row]:
+        for point, reference in accuracy.references(self.summary):
+            intervals = accuracy.difference(self.samples[point], self.samples[reference])
+            yield {"point": point, "reference": reference} | accuracy.cells(intervals)
 
 
 def _rows(number: int, columns: Columns) -> Iterator[Row]:
@@ -96,33 +86,14 @@ def _rows(number: int, columns: Columns) -> Iterator[Row]:
         yield {"point": number} | {n: c for n, c in zip(lists, values, strict=True) if c == c}
 
 
-def _extent(point: Description, tally: Tally) -> Row:
-    return {
-        "frames_run": tally.frames,
-        "bits_per_symbol": point.label_bits,
-        "bound": point.bound,
-        "dead_aps": ",".join(map(str, point.dead_aps or ())) or None,
-        "apnet_version": point.version,
-    }
-
-
 def _figures(point: Description, tally: Tally, sampled: Samples) -> Row:
-    row = cells({name: sample.interval() for name, sample in sampled.items()})
+    row = accuracy.cells({name: sample.interval() for name, sample in sampled.items()})
     for column, name in (("symbol_errors", "wrong"), ("diverged_frames", "diverged")):
         row[column] = None if (count := tally.total(name)) is None else int(count)
     in_range, snr_db = tally.total("heard"), tally.total("snr_db") or 0  # users with any gain
     row["realised_snr_db"] = snr_db / in_range if in_range else None
     row["fusion_used"] = point.fusion_used
     return row | _traffic(point, tally) | {"seconds": round(tally.seconds, 4)}
-
-
-def _differences(summary: list[Row], sampled: Mapping[int, Samples]) -> Table:
-    pairs = [(row["point"], reference["point"]) for row, reference in references(summary)]
-    rows = [
-        {"point": point, "reference": other} | cells(difference(sampled[point], sampled[other]))
-        for point, other in pairs
-    ]
-    return Table(["point", "reference", *INTERVAL_COLUMNS], rows)
 
 
 def _traffic(point: Description, tally: Tally) -> Row:
@@ -135,9 +106,27 @@ def _traffic(point: Description, tally: Tally) -> Row:
     # A frame is P + T samples, and B samples come in a second.
     slots = point.settings["pilots"] + point.settings["symbols"]
     row["backhaul_gbps"] = totals["bits"] * (point.settings["bandwidth_mhz"] or 0) / slots / 1e3
-    row |= fronthaul_gbps(point.settings)
+    row |= _fronthaul_gbps(point.settings)
     row |= {"links": len(tally.sums["link.bits"]) // 2, "diameter": point.diameter}
     return {name: np.asarray(x).item() if point.fusion_used else None for name, x in row.items()}
+
+
+def _fronthaul_gbps(settings: Mapping[str, Any]) -> dict[str, float]:
+    """What the usual designs would send in all, if each AP had its own link to a central unit.
+
+    The splits and the carrier are those of Demir, Masoudi, Björnson and Cavdar, "Cell-Free Massive
+    MIMO in O-RAN" (IEEE JSAC, 2024). Local combining is levels 2 and 3 of Björnson and Sanguinetti,
+    "Making Cell-Free Massive MIMO Competitive With MMSE Processing and Centralized Implementation".
+    """
+    data_share = settings["symbols"] / (settings["pilots"] + settings["symbols"])
+    samples_per_hertz = {
+        "split_8_gbps": settings["antennas"] * _BEFORE_FFT,
+        "split_7_2_gbps": settings["antennas"] * _AFTER_FFT,
+        "local_combining_gbps": settings["users"] * data_share * _AFTER_FFT,
+    }
+    stream_gbps = _BITS_IN_SAMPLE * (settings["bandwidth_mhz"] or 0) / 1e3
+    aps = settings["aps"]
+    return {name: aps * samples * stream_gbps for name, samples in samples_per_hertz.items()}
 
 
 def _per_frame(traffic: Mapping[str, Any]) -> Columns:

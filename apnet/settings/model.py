@@ -21,10 +21,6 @@ def _powered(s: ModelSettings) -> bool:
     return _simulated(s) and s.snr_db is None
 
 
-def _laid_out(s: ModelSettings) -> bool:
-    return _simulated(s) and s.ap_positions is None
-
-
 def _faded(s: ModelSettings) -> bool:
     return _simulated(s) and s.channels is None
 
@@ -32,10 +28,6 @@ def _faded(s: ModelSettings) -> bool:
 def _modelled(s: ModelSettings) -> bool:
     """Whether the gains come from the path-loss model."""
     return _faded(s) and s.gains is None
-
-
-def _shadowed(s: ModelSettings) -> bool:
-    return _modelled(s) and s.shadowing_db > 0
 
 
 def _scattered(s: ModelSettings) -> bool:
@@ -92,7 +84,7 @@ class ModelSettings:
     layout: Literal["grid", "stripe", "random"] = setting(
         "grid",
         "Where the APs stand: on a grid, on a stripe around the area's edge, or at random.",
-        when=_laid_out,
+        when=lambda s: _simulated(s) and s.ap_positions is None,
     )
     area_m: Annotated[float, Gt(0), Le(1e6)] | None = setting(
         None,
@@ -126,7 +118,7 @@ class ModelSettings:
     shadowing_distance_m: Metres = setting(
         9.0,
         "Distance in metres over which two users' shadowing correlation halves; 0 for none.",
-        when=_shadowed,
+        when=lambda s: _modelled(s) and s.shadowing_db > 0,
     )
     correlation: Literal["none", "local-scattering"] = setting(
         "none", "Spatial correlation between an AP's antennas.", when=_faded

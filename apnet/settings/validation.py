@@ -3,77 +3,22 @@
 import difflib
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import MISSING, fields
-from typing import (
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    TypeAliasType,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pydantic
 
 from apnet.errors import InputError
+from apnet.settings.declare import FILE, Declared, declared_in
 from apnet.settings.job import GROUPS, JobSettings
 
 Sweep = dict[str, list[Any]]  # the values given for each setting
 
 _SEVERAL = "give several values with spaces between them, or as a list in a scenario or in Python."
 
-
-class Declared(NamedTuple):
-    hint: Any
-    default: Any
-    help: str
-    when: Callable[[Any], bool] | None
-    group: type
-
-    @property
-    def metadata(self) -> list[Any]:
-        """The bounds and markers in its annotation."""
-        return [note for kind in _kinds(self.hint) for note in getattr(kind, "__metadata__", ())]
-
-    @property
-    def is_switch(self) -> bool:
-        return bool in _kinds(self.hint)
-
-    @property
-    def described(self) -> str:
-        """The help, with the choices if they are a fixed few."""
-        literals = [kind for kind in _kinds(self.hint) if get_origin(kind) is Literal]
-        choices = [str(word) for kind in literals for word in get_args(kind)]
-        return self.help + (f" One of {', '.join(choices)}." if choices else "")
-
-
-def _kinds(hint: Any) -> list[Any]:
-    """An annotation and all that it is made of. A `type` statement hides those behind its name."""
-    if isinstance(hint, TypeAliasType):
-        return _kinds(hint.__value__)
-    members = get_args(hint)[: 1 if get_origin(hint) is Annotated else None]
-    return [hint, *(kind for member in members for kind in _kinds(member))]
-
-
-def declared_in(group: type) -> dict[str, Declared]:
-    hints = get_type_hints(group, include_extras=True)
-    return {
-        field.name: Declared(
-            hints[field.name],
-            None if field.default is MISSING else field.default,
-            field.metadata.get("help", ""),
-            field.metadata.get("when"),
-            group,
-        )
-        for field in fields(group)
-    }
-
-
 DECLARED = {name: one for group in GROUPS for name, one in declared_in(group).items()}
+FILE_SETTINGS = [name for name, one in DECLARED.items() if FILE in one.metadata]
 
 
 def flag(name: str) -> str:

@@ -1,4 +1,4 @@
-"""From a topology and the links' settings to the networks and link_model of a point."""
+"""From a topology and the links' settings to the networks and link model of a point."""
 
 import re
 from collections.abc import Mapping

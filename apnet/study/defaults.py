@@ -47,16 +47,6 @@ def fusion_defaults(
     return {name: value for name, value in defaults.items() if name not in fixed}
 
 
-def first_failed_iteration(schedule: Schedule, iterations: int, fail_at: int) -> int | None:
-    """None if the failure comes too late. `iterations` are the most of the study's receivers.
-
-    A receiver without iterations has no time before the failure, and meets it from the start.
-    """
-    if schedule.iterations == 1:
-        return 1 if fail_at <= iterations else None
-    return fail_at if fail_at <= schedule.iterations else None
-
-
 def rehearse(point: Point) -> Schedule:
     """Count a receiver's requests on the first frame, with exact sums.
 

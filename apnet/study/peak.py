@@ -2,9 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
-from apnet.plugins.footprint import COMPLEX, REAL, Dimensions
-from apnet.study.link_memory import forwarding_bytes, fusion_footprint, table_bytes, users_tracked
+import numpy as np
+
+from apnet.algebra.draws import Frames
+from apnet.core.form import Form
+from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint, MessageSizes, Trees
 from apnet.study.point import Point
 from apnet.transport.base import Transport
 from apnet.world.signals import World
@@ -41,17 +45,7 @@ def host_bytes(point: Point, transport: Transport, frames: int) -> float:
     ranks[0] += (point.settings["capture"] is not None) * batch.signals(world.aps)
     links = len(point.setup.networks[0].links)
     objects = (world.aps * _AP_BYTES + links * _LINK_BYTES) * networks / transport.size
-    return sum(ranks) + transport.local * (PROCESS_BYTES + table_bytes(point) + objects)
-
-
-def one_frame_bytes(aps: int, users: int, pilots: int, symbols: int) -> float:
-    """The least that simulating takes: a drop's gains, and what the users send in one frame."""
-    return users * (REAL * aps + max(COMPLEX * pilots, (2 * REAL + COMPLEX) * symbols))
-
-
-def scored_pair_bytes(antennas: int) -> int:
-    """The least that the coordinator needs for one AP, user and frame: a report, and its stack."""
-    return REAL * (1 + antennas) + 4 * REAL
+    return sum(ranks) + transport.local * (PROCESS_BYTES + _table_bytes(point) + objects)
 
 
 class _Batch:
@@ -77,7 +71,7 @@ class _Batch:
         """Of a rank that has the signals of `aps`, and the receivers of `running` of them."""
         setup, size = self.point.setup, self.tracked
         own = setup.receiver.traits.memory_footprint(size)
-        links = fusion_footprint(self.point, size, self.split)
+        links = _fusion_footprint(self.point, size, self.split)
         # An exact sum holds a copy of the term and a payload, and ends with two of the total.
         summing = 0 if setup.fusion.cls.forwards_samples else REAL * own.summed * (2 + self.split)
         held = own.held + links.held + summing + self._clustering()
@@ -86,7 +80,7 @@ class _Batch:
         scratch = max(own.scratch, links.scratch, summing) * (running > 0)
         stages = (
             self._drawing(aps),
-            aps * forwarding_bytes(self.point, size, self.drops),
+            aps * _forwarding_bytes(self.point, size, self.drops),
             running * self._scorer() + at_once * held + scratch,
             running * (self._scorer() + self.score),
         )
@@ -154,3 +148,71 @@ class _Batch:
             return 0
         interference = COMPLEX * self.sequences * self.world.antennas**2
         return self.frames * (self.tracked.correlation + interference)
+
+
+def users_tracked(point: Point, drops: int) -> float:
+    """By the average AP. With clusters, it has room for the most that one of the `drops` needs."""
+    if not point.settings["clusters"] or not (trees := _trees(point)):
+        return point.world.users
+    return min(point.world.users, 1 + trees.users + math.sqrt(2 * trees.users * math.log(drops)))
+
+
+def _fusion_footprint(point: Point, size: Dimensions, split: bool) -> Footprint:
+    """Of the average AP. Messages that are `split` over ranks lie at both ends of their link."""
+    setup, network, settings = point.setup, point.setup.networks[0], point.settings
+    fusion, codec, reals = setup.fusion.traits, setup.codec.traits, _reals(point, size)
+    message = size.lanes * REAL * size.sent * reals
+    if not (fusion.uses_codec and reals):  # A centre that is sent samples holds those too.
+        samples = fusion.forwards_samples * size.frames * size.observation
+        return Footprint(message + samples, message)
+    payload = (settings["bits"] or 8) / 64
+    rounds = setup.schedule.fusions * (settings["rounds"] or 1)
+    trees = _trees(point)
+    sizes = MessageSizes(
+        received=codec.received_dtype().itemsize / 64,
+        kept=codec.keeps_last_sent(),
+        payload=payload,
+        under_way=payload * (1 + split + min(network.lag, rounds)),
+        last_total=setup.schedule.fusions > 1,
+        tree_ends=trees.ends / size.users if trees else 0,
+        indices=2 / (size.symbols * reals),
+    )
+    held, scratch, _ = fusion.messages_held(network, sizes)
+    total = not codec.carries_tables  # Otherwise the total is the belief, which is scored.
+    return Footprint(message * (1 + total + held), message * scratch)
+
+
+def _forwarding_bytes(point: Point, size: Dimensions, drops: int) -> float:
+    """The average AP's subtree of samples or priors, if those are on their way to the centre."""
+    if not point.setup.fusion.cls.forwards_samples:
+        return 0
+    network, bits = point.setup.networks[0], point.settings["bits"] or 64
+    samples = size.frames * 2 * size.antennas * (size.pilots + size.symbols) * bits
+    priors = drops * size.users * (1 + size.correlated * size.antennas**2) * max(16, bits)
+    depth = network.hops[np.arange(len(network)), network.centres].mean()
+    return float((2 + depth) * max(samples, priors) / 8)
+
+
+def _table_bytes(point: Point) -> float:
+    """What a rank knows of the whole network. Finding the centres makes a copy of the hops."""
+    networks = point.setup.networks
+    hops = sum(network.hops.nbytes for network in networks.values())
+    return 2 * hops + point.setup.fusion.traits.table_bytes(networks[0])
+
+
+def _reals(point: Point, size: Dimensions) -> int:
+    """Of one symbol, as fusion adds it up."""
+    setup = point.setup
+    if (form := setup.receiver.cls.form_for(size.constellation)) is None:
+        return 0
+    if form is Form.NATURAL and setup.fusion.cls.forwards_samples:
+        return size.naturals
+    return setup.codec.traits.summand_count(form, size.constellation)
+
+
+@lru_cache(maxsize=1)
+def _trees(point: Point) -> Trees | None:
+    if not (fusion := point.setup.fusion.traits).takes_clusters:
+        return None
+    gain = point.world.scatter(Frames.first_of(np.zeros(1, np.int64)), [0])().gain[0]
+    return fusion.trees_per_ap(point.setup.networks[0], gain)

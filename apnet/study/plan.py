@@ -17,13 +17,11 @@ from apnet.files.graphs import in_order_of, read_graph
 from apnet.plugins.part import is_plugin, source_file
 from apnet.plugins.receiver import Schedule
 from apnet.settings.backhaul import LinkSettings
-from apnet.settings.declare import FILE
 from apnet.settings.model import ModelSettings
-from apnet.settings.validation import DECLARED, Sweep, suggest
+from apnet.settings.validation import FILE_SETTINGS, Sweep, suggest
 from apnet.study.backhaul import Backhaul, build_backhaul
-from apnet.study.catalogue import BUILT_IN, look_up, make_part
-from apnet.study.defaults import first_failed_iteration, fuses_once, fusion_defaults, rehearse
-from apnet.study.fitting import misfit
+from apnet.study.catalogue import BUILT_IN, look_up, make_part, misfit
+from apnet.study.defaults import fuses_once, fusion_defaults, rehearse
 from apnet.study.point import Point
 from apnet.study.resources import check_request, check_size
 from apnet.study.sweep import Combination, combinations
@@ -31,7 +29,6 @@ from apnet.transport.base import Transport
 from apnet.world.opening import open_world
 from apnet.world.signals import World
 
-FILE_SETTINGS = [n for n, one in DECLARED.items() if FILE in one.metadata]
 _SIZES = ("aps", "antennas", "users", "pilots", "symbols", "drops", "frames")
 
 Frozen = tuple[tuple[str, Any], ...]
@@ -124,33 +121,34 @@ class _Planner:
         settings = combination.settings
         if reason := misfit(settings, world.constellation):
             raise _Misfit(settings, reason)
-        draft = self.point(settings, world, None, None)
+        draft = self.point(settings, world, Schedule(*[settings["iterations"] or 1] * 2), None)
         schedule = draft.setup.receiver.traits.count_steps() or self._rehearse(draft)
         fail_at = self._failure(combination, schedule)
         if settings["clusters"] and (fail_at or 1) > 1:
             raise _Misfit(settings, "clusters are fixed at the start, so failures need --fail-at 1")
         chosen = {"fail_at": fail_at} if fail_at else {}
         if settings["codec"] is not None:
-            chosen |= fusion_defaults(
-                settings, combination.fixed, schedule, draft.setup.networks[0]
-            )
+            intact = draft.setup.networks[0]
+            chosen |= fusion_defaults(settings, combination.fixed, schedule, intact)
         point = self.point(combination.giving(chosen).settings, world, schedule, fail_at)
         check_size(point, self.transport)
         return point
 
     def _failure(self, combination: Combination, schedule: Schedule) -> int | None:
+        """The first iteration with the failure; None if there is none, or it comes too late."""
         if (asked := combination.settings["fail_at"]) is None:
             return None
-        fail_at = first_failed_iteration(
-            schedule, max(combination.values["iterations"], self.own_iterations), asked
-        )
-        if fail_at is None:
+        last = schedule.iterations
+        if last == 1:  # A receiver without iterations fails if any of the study's receivers does.
+            last = max(combination.values["iterations"], self.own_iterations)
+        if asked > last:
             self.say(
                 "Where fail_at is beyond the last iteration (refined adds one), nothing fails."
             )
-        elif fail_at < asked:
+            return None
+        if asked > schedule.iterations:
             self.say("A receiver without iterations meets the failure from the start.")
-        return fail_at
+        return int(min(asked, schedule.iterations))
 
     def _rehearse(self, draft: Point) -> Schedule:
         part = draft.setup.receiver
@@ -161,10 +159,9 @@ class _Planner:
         return self.schedules[key]
 
     def point(
-        self, settings: dict[str, Any], world: World, schedule: Schedule | None, fail_at: int | None
+        self, settings: dict[str, Any], world: World, schedule: Schedule, fail_at: int | None
     ) -> Point:
         settings = settings | {name: getattr(world, name) for name in _SIZES}
-        schedule = schedule or Schedule(*[settings["iterations"] or 1] * 2)
         links = _group(settings | {"fail_at": None}, LinkSettings, "seed")
         names, backhaul = self.connect(world, links)
         receiver, fusion, codec = (make_part(kind, settings) for kind in BUILT_IN)

@@ -1,8 +1,9 @@
 """The list of settings that `--help` and the manual show."""
 
 from apnet import topology
+from apnet.settings.declare import Declared, declared_in
 from apnet.settings.job import GROUPS
-from apnet.settings.validation import DECLARED, Declared, declared_in
+from apnet.settings.validation import DECLARED
 from apnet.study.catalogue import BUILT_IN, look_up
 
 type Groups = dict[type, dict[str, Declared]]

@@ -12,9 +12,9 @@ from apnet.core.arrays import Ints
 from apnet.core.host import usable_memory
 from apnet.errors import InputError
 from apnet.lanes.layout import LANES
+from apnet.plugins.footprint import COMPLEX, REAL
 from apnet.settings.model import ModelSettings
-from apnet.study.link_memory import users_tracked
-from apnet.study.peak import copies, dimensions, host_bytes, one_frame_bytes, scored_pair_bytes
+from apnet.study.peak import copies, dimensions, host_bytes, users_tracked
 from apnet.study.point import Point
 from apnet.transport.base import Transport
 
@@ -36,7 +36,8 @@ def check_request(settings: ModelSettings) -> None:
         raise InputError(f"{settings.drops:,} drops are more than the limit of {MAX_DROPS:,}.")
     frames = min(LANES, settings.drops * settings.frames)
     pairs = frames * settings.aps * settings.users
-    _check_memory(pairs * scored_pair_bytes(settings.antennas), "more than", _SMALLER)
+    # For each AP, user and frame, the coordinator needs at least a report and its stacked copy.
+    _check_memory(pairs * REAL * (1 + settings.antennas + 4), "more than", _SMALLER)
 
 
 def check_size(point: Point, transport: Transport) -> None:
@@ -44,8 +45,8 @@ def check_size(point: Point, transport: Transport) -> None:
     world = point.world
     point.setup.receiver.traits.check_dimensions(dimensions(world, LANES))
     if point.setup.fusion.cls.takes_clusters:  # Its estimate draws a frame, to grow the trees.
-        frame = one_frame_bytes(world.aps, world.users, world.pilots, world.symbols)
-        _check_memory(frame, "more than", _SMALLER)
+        sent = max(COMPLEX * world.pilots, (2 * REAL + COMPLEX) * world.symbols)
+        _check_memory(world.users * (REAL * world.aps + sent), "more than", _SMALLER)
     _check_memory(host_bytes(point, transport, LANES), "about", _SMALLER)
     advice = "Leave out min_errors, whose batches cannot shrink to suit the host."
     _check_memory(peak_bytes(point, transport), "about", advice)

@@ -1,14 +1,20 @@
 """Runs a study's points in turn, and keeps what is done as it comes."""
 
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from apnet.algebra.draws import Frames
 from apnet.engine.adding import add_batch
 from apnet.engine.coordinator import Coordinator
+from apnet.engine.emulation import Report
 from apnet.engine.memory import reusing_memory
 from apnet.errors import InputError
 from apnet.lanes.compiler import Compiling
@@ -16,15 +22,15 @@ from apnet.metrics.accuracy import Row
 from apnet.results.estimates import Journal
 from apnet.results.folder import Folder, open_folder
 from apnet.results.record import relocated
-from apnet.results.state import Description, State
+from apnet.results.state import State
 from apnet.settings.job import JobSettings
 from apnet.study.describing import describe
-from apnet.study.keeping import kept_arrays
 from apnet.study.plan import plan
 from apnet.study.point import Point
 from apnet.study.progress import Progress
 from apnet.study.resources import batch_size, batches
 from apnet.study.sweep import check
+from apnet.world.signals import World
 
 _SECONDS_BETWEEN_CHECKPOINTS = 0.25
 
@@ -57,15 +63,9 @@ def run_study(given: Mapping[str, Any], coordinator: Coordinator, progress: Prog
         progress.start(len(folder.slots), sum(wanted) - sum(done))
         try:
             for number, slot in enumerate(folder.slots):
-                if (position := slot.position) is not None:
-                    _run_point(
-                        number,
-                        points[position],
-                        descriptions[position],
-                        folder,
-                        coordinator,
-                        progress,
-                    )
+                if slot.position is not None:
+                    state = folder.begin(number, descriptions[slot.position])
+                    _run_point(number, points[slot.position], state, folder, coordinator, progress)
                 if slot.state and not slot.entry.superseded:
                     Journal(folder.path, number).publish(slot.state.tally.frames)
         except BaseException:
@@ -82,12 +82,12 @@ def run_study(given: Mapping[str, Any], coordinator: Coordinator, progress: Prog
 def _run_point(
     number: int,
     point: Point,
-    description: Description,
+    state: State,
     folder: Folder,
     coordinator: Coordinator,
     progress: Progress,
 ) -> None:
-    tally = folder.begin(number, description).tally
+    description, tally = state.description, state.tally
     journal = Journal(folder.path, number) if point.setup.keep_estimates else None
     if journal:
         journal.rewind(tally.frames)
@@ -108,6 +108,28 @@ def _run_point(
             saved = _clock()
     folder.checkpoint()
     progress.skip(description.frames_wanted - tally.frames)
+
+
+def kept_arrays(world: World, frames: Frames, reports: Sequence[Report]) -> dict[str, NDArray[Any]]:
+    """What `--save-estimates` keeps: a row for each frame, on the scale of an exported capture.
+
+    What the receiver does not estimate, or the world does not know, is left out.
+    """
+    aps, unit = range(world.aps), math.sqrt(world.noise_power) / world.amplitude
+    points = world.amplitude * world.constellation.points
+    scores = {ap: score for report in reports for ap, score in report.scores.items()}
+    truths = [report.truth for report in reports if report.truth]
+    kept: dict[str, NDArray[Any]] = {"drop": frames.drop, "frame": frames.number}
+    kept["channel"] = unit * np.array([scores[ap].channel_estimate for ap in aps]).swapaxes(0, 1)
+    if scores[0].decisions is not None:
+        decisions = np.array([scores[ap].decisions for ap in aps])
+        served = np.take_along_axis(decisions, reports[0].servers[None, ..., None], 0)[0]
+        kept["symbols"] = points[served]
+    if channels := {ap: h for truth in truths for ap, h in (truth.channels or {}).items()}:
+        kept["true_channel"] = unit * np.stack([channels[ap] for ap in aps], 1)
+    if truths[0].symbols is not None:
+        kept["true_symbols"] = points[truths[0].symbols]
+    return kept | {"power": (unit * truths[0].scale) ** 2}
 
 
 def _clock() -> float:

@@ -1,25 +1,30 @@
-"""From the values given for each setting to the combinations that differ."""
+"""From the values that a scenario, flags or keywords give to the combinations that differ."""
 
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from apnet import topology
 from apnet.constellation import Constellation
 from apnet.errors import InputError
+from apnet.files.access import PathLike
+from apnet.files.scenario import read_scenario
 from apnet.plugins.part import is_plugin
 from apnet.results.tables import RESULT_COLUMNS
 from apnet.settings.backhaul import FusionSettings, LinkSettings
+from apnet.settings.declare import Declared, declared_in
 from apnet.settings.job import JobSettings
 from apnet.settings.receiver import DEFAULT_RECEIVERS, ReceiverSettings
-from apnet.settings.validation import DECLARED, Declared, Sweep, as_list, declared_in, validate
+from apnet.settings.validation import DECLARED, FILE_SETTINGS, Sweep, as_list, validate
 from apnet.study.catalogue import BUILT_IN, default_codec, default_rule, look_up
 
 MAX_COMBINATIONS = 100_000
+_ALTERNATIVES = {"power_dbm": "snr_db", "snr_db": "power_dbm"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,29 @@ class Combination:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The values, with None for each setting that does not apply."""
-        return _applicable(dict(self.values), self.declared, self.given)
+        settings = dict(self.values)
+        parts = {
+            kind: look_up(kind, settings[kind]) for kind in _choose_parts(settings, self.given)
+        }
+        claimed = _fill_in_defaults(settings, parts, self.given)
+        used = {*parts, *(field.name for cls in parts.values() for field in fields(cls))}
+        if settings["clusters"] and "fusion" in parts:
+            used.add("clusters")  # Kept, so that a rule without clusters is refused.
+        linked = "fusion" in parts and parts["fusion"].uses_links
+        settings["fail_links"] = settings["fail_links"] if linked else None
+        view = SimpleNamespace(**settings)
+
+        def applies(name: str) -> bool:
+            one = self.declared[name]
+            if one.group is LinkSettings:
+                wanted = linked or name in ("fail_aps", "fail_at")
+            elif one.group in (ReceiverSettings, FusionSettings) or name not in DECLARED:
+                wanted = name in used
+            else:
+                wanted = True
+            return wanted and (one.when is None or name in claimed or one.when(view))
+
+        return {name: settings[name] if applies(name) else None for name in self.declared}
 
     @cached_property
     def fixed(self) -> set[str]:
@@ -43,6 +70,33 @@ class Combination:
 
     def giving(self, values: Mapping[str, Any]) -> Combination:
         return replace(self, values={**self.values, **values}, given={*self.given, *values})
+
+
+def load_scenario(path: PathLike | None) -> dict[str, Any]:
+    """Its settings, not yet checked. A file that it names is looked for beside it first."""
+    if path is None:
+        return {}
+    folder, names = Path(path).parent, set(topology.BUILT_IN).union(*BUILT_IN.values())
+
+    def locate(value: Any) -> Any:
+        if not isinstance(value, str) or value in names:
+            return value
+        is_there = any((folder / file).is_file() for file in (value, value.rpartition(":")[0]))
+        return str(folder / value) if is_there else value
+
+    settings = read_scenario(path)
+    paths = settings.keys() & {*FILE_SETTINGS, *BUILT_IN}
+    return settings | {name: [locate(one) for one in as_list(settings[name])] for name in paths}
+
+
+def override(scenario: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """`given` wins. One way to set the power replaces the other too, unless it is only unset."""
+    replaced = {
+        other
+        for name, other in _ALTERNATIVES.items()
+        if any(str(value).lower() != "none" for value in as_list(given.get(name)))
+    }
+    return {name: value for name, value in scenario.items() if name not in replaced} | given
 
 
 def declarations(given: Mapping[str, Any]) -> dict[str, Declared]:
@@ -66,11 +120,9 @@ def check(given: Mapping[str, Any]) -> tuple[Sweep, JobSettings]:
         raise InputError("power_dbm and snr_db both set the power. Give one of them.")
     for kind in BUILT_IN.keys() & sweep.keys():
         sweep[kind] = [_name(name) for name in sweep[kind]]
-    if "topology" in sweep:
-        sweep["topology"] = [_shape(name) for name in sweep["topology"]]
-    job = {
-        field.name: sweep.pop(field.name)[0] for field in fields(JobSettings) if field.name in sweep
-    }
+    if shapes := sweep.get("topology"):  # A built-in shape is named in any letter case.
+        sweep["topology"] = [s.lower() if s.lower() in topology.BUILT_IN else s for s in shapes]
+    job = {f.name: sweep.pop(f.name)[0] for f in fields(JobSettings) if f.name in sweep}
     return sweep, JobSettings(**job)
 
 
@@ -91,35 +143,6 @@ def combinations(sweep: Sweep) -> Iterator[Combination]:
 def _name(value: Any) -> str:
     name = str(value).strip()
     return name if ":" in name else name.lower()
-
-
-def _shape(name: str) -> str:
-    """A built-in shape is named in any letter case."""
-    return name.lower() if name.lower() in topology.BUILT_IN else name
-
-
-def _applicable(
-    settings: dict[str, Any], declared: Mapping[str, Declared], given: Collection[str]
-) -> dict[str, Any]:
-    parts = {kind: look_up(kind, settings[kind]) for kind in _choose_parts(settings, given)}
-    claimed = _fill_in_defaults(settings, parts, given)
-    used = {*parts, *(field.name for cls in parts.values() for field in fields(cls))}
-    if settings["clusters"] and "fusion" in parts:
-        used.add("clusters")  # Kept, so that a rule without clusters is refused.
-    linked = "fusion" in parts and parts["fusion"].uses_links
-    settings["fail_links"] = settings["fail_links"] if linked else None
-    view = SimpleNamespace(**settings)
-
-    def applies(name: str, one: Declared) -> bool:
-        if one.group is LinkSettings:
-            wanted = linked or name in ("fail_aps", "fail_at")
-        elif one.group in (ReceiverSettings, FusionSettings) or name not in DECLARED:
-            wanted = name in used
-        else:
-            wanted = True
-        return wanted and (one.when is None or name in claimed or one.when(view))
-
-    return {name: settings[name] if applies(name, one) else None for name, one in declared.items()}
 
 
 def _choose_parts(settings: dict[str, Any], given: Collection[str]) -> list[str]:

@@ -19,8 +19,7 @@ from apnet.report.convergence import convergence_plots
 from apnet.report.network import network_plot
 from apnet.report.selection import MOST_CURVES, Selection
 from apnet.report.style import LineStyles, paper
-from apnet.report.tables import page_tables
-from apnet.report.topologies import topology_table
+from apnet.report.tables import page_tables, topology_table
 
 SMALL = {"aps": 4, "users": 3, "pilots": 2, "frames": 8, "iterations": 4, "quiet": True}
 NAMES = ["<script>", "=1+1", "$x_{$", "$x_{"]
