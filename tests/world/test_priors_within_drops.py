@@ -38,7 +38,8 @@ def test_the_batch_size_changes_no_digit(source, rule, tmp_path, monkeypatch):
 def test_the_users_trees_are_the_same_in_any_batch(source, tmp_path, monkeypatch):
     """With clusters, the batch moves the estimates by rounding in any world."""
     first, *others = rows_by_batch_size(monkeypatch, source(tmp_path) | {"clusters": True})
-    assert others == [pytest.approx(first, rel=1e-12, nan_ok=True)] * 2
+    close = {k: pytest.approx(v, rel=1e-12) for k, v in first.items() if isinstance(v, float)}
+    assert others == [first | close] * 2
 
 
 def test_each_frame_pays_for_a_whole_set_up(tmp_path):
