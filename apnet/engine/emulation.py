@@ -19,7 +19,7 @@ from apnet.errors import OUT_OF_STEP, ApError, InputError
 from apnet.lanes import layout
 from apnet.metrics.scoring import Score, Scorer
 from apnet.plugins.port import Port, Round
-from apnet.transport.base import LinkPacket, Transport
+from apnet.transport.base import FINISHED, LinkPacket, Transport
 from apnet.world.signals import Signals
 
 _ANTENNAS_ON_ANY_STACK = 8
@@ -63,8 +63,8 @@ def _run_rounds(
     inboxes: dict[int, Packets | None] = dict.fromkeys(hosted)
     while True:
         sent = {ap: batch.advance(ap, inboxes.pop(ap)) for ap in hosted}
-        finished = [packets is None for packets in sent.values()]
-        if any(finished) != all(finished):
+        stage, *others = set(batch.stages.values())
+        if others:
             raise InputError(OUT_OF_STEP)
         arriving: dict[int, Packets] = {ap: {} for ap in hosted}
         outgoing: dict[int, list[LinkPacket]] = {peer: [] for peer in peers}
@@ -74,9 +74,9 @@ def _run_rounds(
                     arriving[target][source] = packet
                 else:
                     outgoing[hosts[target]].append((source, target, packet))
-        for source, target, packet in transport.swap(outgoing, last=finished[0]):
+        for source, target, packet in transport.swap(outgoing, stage):
             arriving[target][source] = packet
-        if finished[0]:
+        if stage == FINISHED:
             return batch.report()
         inboxes.update(arriving)
         sent.clear()  # So that a payload is freed once it is read, not a round later.
@@ -94,6 +94,7 @@ class _Batch:
         self.meter = Meter(len(frames.drop))
         self.nodes = {ap: self._node(ap) for ap in hosted}
         self.links = {ap: OutgoingLinks(ap, setup.link_model, frames, self.meter) for ap in hosted}
+        self.stages: dict[int, int] = {}  # the kind of round that each AP has come to
         self.iterations = dict.fromkeys(hosted, 0)
         self.sent = None if signals.symbols is None else layout.pack(signals.symbols)
         self.scorers: dict[int, Scorer] = {}
@@ -109,11 +110,13 @@ class _Batch:
                 self.iterations[ap] += event.ap == ap
                 event = next(node)
         except StopIteration:
+            self.stages[ap] = FINISHED
             return None
         except InputError:
             raise
         except (Exception, SystemExit) as error:
             raise ApError(f"AP {ap} failed: {type(error).__name__}: {error}") from error
+        self.stages[ap] = event.service.value
         return self.links[ap].carry(event, self.iterations[ap])
 
     def report(self) -> Report:

@@ -18,7 +18,7 @@ class Codec:
     """How the messages on a link become bits. Annotated attributes are its settings.
 
     Each direction of a link gets two instances for a batch, one that encodes and one that decodes,
-    and these may keep state.
+    and these may keep state for each row of a `batched` call.
 
     >>> import apnet
     >>> class Halves(Codec):
@@ -35,7 +35,7 @@ class Codec:
     batched: ClassVar[bool] = False  # whether a call covers a whole batch, and not one frame
     evidence_forms: ClassVar[tuple[Form, ...]] = (Form.TABLE, Form.NATURAL)  # that it can carry
     carries_tables: ClassVar[bool] = True  # if not, it suits only a linear rule
-    bit_widths: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
+    takes_bits: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
     in_lanes: ClassVar[bool] = False  # whether it is compiled, and has `open_link` instead
 
     def encode(self, table: Any) -> Any:

@@ -37,7 +37,7 @@ class Fusion:
     sums_at_once: ClassVar[bool] = False  # whether fusing the same evidence again adds nothing
     takes_clusters: ClassVar[bool] = False  # whether `connect` says which users to track
     forwards_samples: ClassVar[bool] = False  # whether `collect` takes the place of `fuse`
-    bit_widths: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
+    takes_bits: ClassVar[BitWidths] = ()  # those of the setting `bits` that it takes, if not all
     batch_factor: ClassVar[int] = 1  # A rule of many small messages does better on larger batches.
     in_lanes: ClassVar[bool] = False  # whether it is compiled, and encodes its own packets
 

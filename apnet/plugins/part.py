@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from apnet.core.form import Form
 from apnet.errors import InputError
 from apnet.plugins.codec import Codec
 from apnet.plugins.fusion import Fusion
@@ -21,6 +22,11 @@ _INTERFACES: dict[str, tuple[type, list[str]]] = {
     "fusion": (Fusion, ["fuse"]),
     "codec": (Codec, ["encode", "decode"]),
 }
+_CHOICES: dict[str, list[Any]] = {
+    "needs_truth": [None, "channel", "symbols"],
+    "evidence_form": [form.value for form in Form],
+}
+_MAY_BE_ANNOTATED = {"fuses_evidence", "takes_clusters", "linear"}  # The manual has allowed it.
 _GIVEN: dict[str, Any] = {}  # the classes that were passed in Python, by name
 
 
@@ -41,8 +47,9 @@ class Part[T]:
 
     @cached_property
     def cls(self) -> type[T]:
-        source = self.source
-        return load(self.kind, self.name, source) if isinstance(source, Path) else source
+        if isinstance(self.source, Path):
+            return load(self.kind, self.name, self.source)
+        return with_settings(self.kind, self.name, self.source)
 
     @cached_property
     def traits(self) -> T:
@@ -86,15 +93,32 @@ def load(kind: str, name: str, folder: Path) -> type:
 
 def with_settings(kind: str, name: str, cls: Any) -> type:
     """The class as a dataclass, whose fields are its settings."""
+    base = _INTERFACES[kind][0]
+    if cls is base:  # The idle codec has no settings.
+        return _INTERFACES[kind][0]
     for ancestor in reversed(cls.__mro__):
-        is_part = _extends(ancestor, _INTERFACES[kind][0])
-        if is_part and "__dataclass_fields__" not in vars(ancestor):
+        if _extends(ancestor, base) and "__dataclass_fields__" not in vars(ancestor):
             _make_dataclass(ancestor, name)
+    _check_attributes(cls, base, name)
     if fields(cls) and not cls.__dataclass_params__.init:
         raise InputError(
             f"{name} has settings, so it must not define __init__. Rename that to __post_init__."
         )
     return cls  # type: ignore[no-any-return]
+
+
+def _check_attributes(cls: type, base: type, name: str) -> None:
+    """Those by which a part describes itself must be what the base class takes them for."""
+    settings = {field.name for field in fields(cls)} - _MAY_BE_ANNOTATED
+    for key in (key for key in vars(base) if not key.startswith("_")):
+        value, usual = getattr(cls, key), getattr(base, key)
+        fits = callable(value) == callable(usual) and value in _CHOICES.get(key, [value])
+        if key in settings or not fits:
+            wanted = " or ".join(map(repr, _CHOICES.get(key, [])))
+            raise InputError(
+                f"{name} defines {key!r}, which {base.__name__} has too. Rename it, or give it"
+                f" {wanted or 'a value like the base class has'}, with no annotation."
+            )
 
 
 def _make_dataclass(cls: type, name: str) -> None:

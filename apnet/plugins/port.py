@@ -22,6 +22,7 @@ class Service(Enum):
     BEST_EFFORT = auto()  # Links may lose or delay the messages.
     RELIABLE = auto()  # Each message is repeated until it arrives, within the round.
     SET_UP = auto()  # Reliable, and sent once a drop.
+    DIRECT = auto()  # Reliable, and of arrays that a part sends itself.
 
 
 class Round(NamedTuple):
@@ -70,7 +71,7 @@ class Port(NamedTuple):
             for neighbour, array in request.arrays.items()
             if neighbour in self.network.neighbours[self.ap]
         }
-        arrived = yield Round(packets, Service.RELIABLE)
+        arrived = yield Round(packets, Service.DIRECT)
         return {
             neighbour: unpack_array(arrived[neighbour].payload) for neighbour in sorted(arrived)
         }

@@ -1,6 +1,5 @@
-"""The built-in receivers, fusion rules and codecs, the defaults, and which parts go together."""
+"""The names of the built-in receivers, fusion rules and codecs, and which are the defaults."""
 
-from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,10 @@ from apnet.backhaul.fusion.flood import Flood
 from apnet.backhaul.fusion.pipelined import Pipelined
 from apnet.backhaul.fusion.raw import Raw
 from apnet.backhaul.fusion.routed import Routed
-from apnet.constellation import Constellation
 from apnet.core.form import Form
 from apnet.core.network import Network
 from apnet.errors import InputError
 from apnet.plugins import Codec
-from apnet.plugins.codec import BitWidths
 from apnet.plugins.part import Part, is_plugin, load, with_settings
 from apnet.receivers.ep import Ep
 from apnet.receivers.gaussian import Gaussian
@@ -69,11 +66,6 @@ BUILT_IN: dict[str, dict[str, Any]] = {
 _RULES_FOR_ONE_FUSION, _RULES_FOR_MANY = ("central", "routed"), ("consensus", "pipelined")
 # What stands in where no rule or codec applies.
 _IDLE = {"fusion": Alone, "codec": Codec}
-_NOT_CARRIED = {
-    Form.TABLE: "its evidence is not of the form 2 Re(η s*) - λ|s|²",
-    Form.NATURAL: "the codec does not take natural evidence",
-    Form.GAUSSIAN: "Gaussian evidence has no log-ratios",
-}
 
 
 def default_rule(once: bool, clusters: bool = False, topology: Network | None = None) -> str:
@@ -127,39 +119,3 @@ def _with_plain_settings(cls: type, name: str) -> type:
                 " boolean or None. An attribute that is no setting takes no annotation."
             )
     return cls
-
-
-def misfit(settings: Mapping[str, Any], constellation: Constellation) -> str | None:
-    """Why a point's receiver, rule and codec do not go together, by what their classes declare."""
-    receiver, fusion, codec = (
-        settings[kind] and look_up(kind, settings[kind]) for kind in BUILT_IN
-    )
-    if fusion is None:
-        return None
-    if settings["clusters"] and not receiver.takes_clusters:
-        return "it tracks every user, and so takes no clusters"
-    if settings["clusters"] and not fusion.takes_clusters:
-        able = [name for name, rule in BUILT_IN["fusion"].items() if rule.takes_clusters]
-        return f"clusters need --fusion {' or '.join(sorted(able))}"
-    if receiver.needs_links and not fusion.uses_links:
-        return "it needs the links for its exact sums"
-    if codec and (form := receiver.form_for(constellation)) not in codec.evidence_forms:
-        return f"{_NOT_CARRIED[form]}; use --codec {default_codec(form)}"
-    for kind, part in (("fusion", fusion), ("codec", codec)):
-        if part and part.takes_bits and not _is_among(settings["bits"], part.takes_bits):
-            return f"{settings[kind]} takes --bits {_listed(part.takes_bits)}"
-    if codec and not (codec.carries_tables or fusion.linear):
-        return (
-            f"the rule takes tables, so use --codec {default_codec(Form.TABLE)}; a rule that only"
-            " adds and scales can say so with `linear = True`"
-        )
-    return None
-
-
-def _is_among(bits: int, widths: BitWidths) -> bool:
-    return any(bits in width if isinstance(width, range) else bits == width for width in widths)
-
-
-def _listed(widths: BitWidths) -> str:
-    *first, last = (f"{w[0]} to {w[-1]}" if isinstance(w, range) else str(w) for w in widths)
-    return f"{', '.join(first)} or {last}" if first else last

@@ -48,20 +48,24 @@ def fusion_defaults(
 
 
 def rehearse(point: Point) -> Schedule:
-    """Count a receiver's requests on the first frame, with exact sums.
+    """Count a receiver's requests on the first frame, with exact sums. Some APs mostly suffice.
 
     If it fails here, `iterations` must do. A real fault shows again in the run, which reports it.
     """
-    world, first = point.world, Frames.first_of(np.zeros(1, np.int64))
-    signals = world.scatter(first, range(min(world.aps, _MOST_APS)))()
-    users = np.arange(world.users)[None] if point.settings["clusters"] else None
-    with suppress(Exception, SystemExit), warnings.catch_warnings(action="ignore"):
-        start = point.setup.start_receiver
-        runs = {ap: start(signals, ap, seen, users) for ap, seen in signals.observations.items()}
-        steps = islice(run_together(runs, world.constellation), _MOST_REQUESTS)
-        counts = Counter(type(requests[0]) for requests in steps)
-        if counts.total() < _MOST_REQUESTS:
-            iterations, fusions = counts[Estimate], counts[LaneEvidence]
-            # With exact sums it can stop early, and another frame may need every iteration.
-            return Schedule(iterations, max(fusions, iterations) if counts[Numbers] else fusions)
+    for aps in sorted({min(point.world.aps, _MOST_APS), point.world.aps}):
+        with suppress(Exception, SystemExit), warnings.catch_warnings(action="ignore"):
+            counts = _count_requests(point, aps)
+            if counts.total() < _MOST_REQUESTS:
+                iterations, fusions = counts[Estimate], counts[LaneEvidence]
+                # With exact sums it can stop early, and another frame may need every iteration.
+                return Schedule(iterations, max(fusions, iterations * bool(counts[Numbers])))
     return point.setup.schedule
+
+
+def _count_requests(point: Point, aps: int) -> Counter[type]:
+    world, start = point.world, point.setup.start_receiver
+    signals = world.scatter(Frames.first_of(np.zeros(1, np.int64)), range(aps))()
+    users = np.arange(world.users)[None] if point.settings["clusters"] else None
+    runs = {ap: start(signals, ap, seen, users) for ap, seen in signals.observations.items()}
+    steps = islice(run_together(runs, world.constellation), _MOST_REQUESTS)
+    return Counter(type(requests[0]) for requests in steps)

@@ -59,6 +59,7 @@ class _Batch:
         # A batch may begin within a drop.
         length, inside = total / world.drops, total > frames and frames % world.frames != 0
         self.drops = min(world.drops, math.ceil(self.frames / length) + inside)
+        self.drops = self.frames if world.priors_vary else self.drops
         self.whole = dimensions(world, self.frames)
         self.tracked = replace(self.whole, users=users_tracked(point, self.drops))
         self.sequences = min(world.pilots, world.users)

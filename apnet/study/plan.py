@@ -20,8 +20,9 @@ from apnet.settings.backhaul import LinkSettings
 from apnet.settings.model import ModelSettings
 from apnet.settings.validation import FILE_SETTINGS, Sweep, suggest
 from apnet.study.backhaul import Backhaul, build_backhaul
-from apnet.study.catalogue import BUILT_IN, look_up, make_part, misfit
+from apnet.study.catalogue import BUILT_IN, look_up, make_part
 from apnet.study.defaults import fuses_once, fusion_defaults, rehearse
+from apnet.study.fitting import misfit
 from apnet.study.point import Point
 from apnet.study.resources import check_request, check_size
 from apnet.study.sweep import Combination, combinations

@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 from apnet.core.packet import Packet
 
 type LinkPacket = tuple[int, int, Packet]  # source AP, target AP, packet
+# The stage of a batch at its end. In any round, all APs must be at one stage.
+FINISHED = 0
 
 
 class Transport:
@@ -13,7 +15,7 @@ class Transport:
     local = 1  # the ranks on this host
     crowded = False  # whether they share cores
 
-    def swap(self, outgoing: dict[int, list[LinkPacket]], last: bool) -> list[LinkPacket]:
+    def swap(self, outgoing: dict[int, list[LinkPacket]], stage: int) -> list[LinkPacket]:
         """One round: send every neighbouring rank its packets, even none, and return theirs."""
         return []
 

@@ -1,6 +1,6 @@
 """A round's packets from one rank to another, as strings of bytes.
 
-The first string starts with whether the batch is over and the number of packets. Each packet then
+The first string starts with the stage of the batch and the number of packets. Each packet then
 has its two APs and the lengths of its four parts. Small parts follow, each padded to eight bytes;
 a large one is a string of its own, which saves copying it.
 """
@@ -19,8 +19,8 @@ _ABSENT = -1
 _LARGE = 1 << 16
 
 
-def frame(packets: list[LinkPacket], last: bool) -> list[Bytes]:
-    header, small, large = [last, len(packets)], [], []
+def frame(packets: list[LinkPacket], stage: int) -> list[Bytes]:
+    header, small, large = [stage, len(packets)], [], []
     for source, target, packet in packets:
         header += [source, target]
         for part in (packet.payload, packet.sent, packet.lost, packet.weights):
@@ -32,9 +32,9 @@ def frame(packets: list[LinkPacket], last: bool) -> list[Bytes]:
     return [np.concatenate([np.array(header, np.int64).view(np.uint8), *small]), *large]
 
 
-def unframe(data: Bytes) -> tuple[list[LinkPacket], bool, list[Bytes]]:
-    """From the first string: the packets, whether they are the last, and buffers for the rest."""
-    last, count = data[:16].view(np.int64).tolist()
+def unframe(data: Bytes) -> tuple[list[LinkPacket], int, list[Bytes]]:
+    """From the first string: the packets, their stage, and buffers for the rest."""
+    stage, count = data[:16].view(np.int64).tolist()
     start, packets = 16 + 48 * count, []
     large: list[Bytes] = []
     for source, target, *sizes in data[16:start].view(np.int64).reshape(count, 6).tolist():
@@ -47,4 +47,4 @@ def unframe(data: Bytes) -> tuple[list[LinkPacket], bool, list[Bytes]]:
                 parts.append(None if size == _ABSENT else data[start : start + size].view(dtype))
                 start += (size + 7) // 8 * 8
         packets.append((source, target, Packet(parts[0], 0, *parts[1:])))
-    return packets, bool(last), large
+    return packets, stage, large

@@ -19,7 +19,7 @@ from mpi4py import MPI
 from apnet.core.arrays import Bytes
 from apnet.core.host import allowed_cores, usable_cores
 from apnet.errors import OUT_OF_STEP, InputError
-from apnet.transport.base import LinkPacket, Transport
+from apnet.transport.base import FINISHED, LinkPacket, Transport
 from apnet.transport.framing import frame, unframe
 from apnet.transport.heartbeat import Heartbeat
 from apnet.transport.launcher import Launch
@@ -59,24 +59,24 @@ class MpiTransport(Transport):
         self.unsent: list[MPI.Request] = []
         self.heartbeat = Heartbeat(comm, _BEATS, self.abort)
 
-    def swap(self, outgoing: dict[int, list[LinkPacket]], last: bool) -> list[LinkPacket]:
+    def swap(self, outgoing: dict[int, list[LinkPacket]], stage: int) -> list[LinkPacket]:
         earlier = len(self.unsent)
         for rank, packets in outgoing.items():
-            first, *large = frame(packets, last)
+            first, *large = frame(packets, stage)
             self.unsent += self._post(first, rank, _PACKETS)
             for part in large:
                 self.unsent += self._post(part, rank, _PARTS)
         arrived, requests = [], []
         for rank in outgoing:
-            packets, their_last, large = unframe(self._collect(rank, _PACKETS))
-            if their_last != last:
+            packets, their_stage, large = unframe(self._collect(rank, _PACKETS))
+            if their_stage != stage:
                 raise InputError(OUT_OF_STEP)
             for part in large:
                 requests += [self.comm.Irecv(piece, rank, _PARTS) for piece in _pieces(part)]
             arrived += packets
         # A rank that shares a core goes on working, and does not wait for a sleeper to fetch
         # its packets. Those of the round before have been fetched, since they were answered.
-        kept = self.unsent[earlier:] if self.crowded and not last else []
+        kept = self.unsent[earlier:] if self.crowded and stage != FINISHED else []
         requests += self.unsent[: len(self.unsent) - len(kept)]
         self._wait(lambda: MPI.Request.Testall(requests))
         self.unsent = kept

@@ -34,14 +34,14 @@ def test_all_ranks_send_at_once_and_every_byte_arrives(transport, size):
     others = [rank for rank in range(transport.size) if rank != me]
     outgoing = {rank: [(me, rank, packet(me, rank, n)) for n in (size, 3)] for rank in others}
     expected = [(rank, me, packet(rank, me, n)) for rank in others for n in (size, 3)]
-    np.testing.assert_equal(transport.swap(outgoing, last=False), expected)
+    np.testing.assert_equal(transport.swap(outgoing, stage=1), expected)
 
 
 def test_an_empty_round_still_keeps_the_ranks_in_step(transport):
     outgoing = {rank: [] for rank in range(transport.size) if rank != transport.rank}
-    assert transport.swap(outgoing, last=False) == []
+    assert transport.swap(outgoing, stage=1) == []
     with pytest.raises(InputError, match="same requests"):
-        transport.swap(outgoing, last=transport.rank == 1)
+        transport.swap(outgoing, stage=1 + (transport.rank == 1))
 
 
 @pytest.mark.parametrize("size", [999, 5000, 70_000, 70_001])

@@ -1,7 +1,5 @@
 """What a built-in part can do, a user's class can."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from harness import ROOT, estimates, launch, study, summary, table
@@ -15,6 +13,7 @@ from apnet.plugins import (
     Evidence,
     Fusion,
     NaturalEvidence,
+    Numbers,
     Receiver,
     Send,
     setting,
@@ -64,6 +63,14 @@ class Undeclared(MatchedNatural):
     evidence_form = "table"
 
 
+class Misspelt(MatchedTable):
+    needs_truth = "channels"
+
+
+class Annotated(MatchedTable):
+    needs_truth: str = "channel"
+
+
 def log_likelihood(eta, precision, points):
     return 2 * (eta[..., None] * points.conj()).real - precision[..., None] * abs(points) ** 2
 
@@ -92,6 +99,51 @@ class Roll(Receiver):
         arrived = yield Send(dict.fromkeys(targets, own))
         assert all((array == n).all() and array.dtype == np.int16 for n, array in arrived.items())
         yield Estimate(np.full((frames, 2, 3), sum(arrived), complex))
+
+
+class Disorderly(Receiver):
+    """AP 0 makes two requests in the other order."""
+
+    sums: bool = False
+
+    def run(self, observation):
+        frames = len(observation.gain)
+        other = (
+            Numbers(np.ones((frames, 1))) if self.sums else Evidence(np.zeros((frames, 3, 5, 4)))
+        )
+        for request in [Send({}), other][:: -1 if observation.ap else 1]:
+            yield request
+        yield Estimate(np.zeros((frames, 2, 3)))
+
+
+class Neighbourly(Receiver):
+    """It needs an answer from every neighbour, and then fuses three times."""
+
+    def run(self, observation):
+        linked, frames = observation.network.neighbours[observation.ap], len(observation.gain)
+        arrived = yield Send(dict.fromkeys(linked, np.ones(frames)))
+        assert arrived.keys() == set(linked)
+        for _ in range(3):
+            total = yield Evidence(np.zeros((frames, 3, 5, 4)))
+            yield Estimate(np.zeros((frames, 2, 3)), total)
+
+
+class Fading(Codec):
+    """Rows are sent now and then, and the decoder counts its calls."""
+
+    batched = True
+
+    def __post_init__(self):
+        self.calls = 0
+
+    def encode(self, tables):
+        self.calls += 1
+        is_clear = tables.min((1, 2)) < -40
+        return np.ones((len(tables), 1), bool), 1 * (is_clear & (self.calls % 2 == 0))
+
+    def decode(self, data, shape):
+        self.calls += 1
+        return np.broadcast_to(np.arange(4.0) * self.calls, shape)
 
 
 class Doubles(Fusion):
@@ -203,6 +255,17 @@ def test_a_codec_with_state_sends_only_changes_and_loses_nothing():
     assert changes["bits_per_frame"] < 0.7 * always["bits_per_frame"]
 
 
+def test_a_decoders_state_does_not_depend_on_the_other_frames():
+    settings = SMALL | {"receiver": "vbep", "codec": here("Fading"), "power_dbm": 10, "frames": 1}
+    alone, among = (estimates(**settings, drops=drops)["channel"][0] for drops in (1, 40))
+    np.testing.assert_array_equal(alone, among)
+
+
+def test_a_receiver_that_needs_all_aps_is_still_counted_on_a_large_network():
+    (row,) = summary(receiver=here("Neighbourly"), **SMALL | {"aps": 81, "frames": 1})
+    assert (row["fusion_used"], row["rounds"]) == ("consensus", 6)  # 16 hops in 3 fusions
+
+
 def test_a_row_pays_for_its_length_and_the_rest_never_arrives():
     short, silent = summary(receiver="pilot", codec=here("Truncated"), length=[7, 0], **SMALL)
     assert short["bits_per_frame"] == 6 * 3 * (1 + 5 + 7 * 8)  # whether, how long, and the bytes
@@ -217,6 +280,10 @@ def test_a_row_pays_for_its_length_and_the_rest_never_arrives():
         ({"receiver": here("Roll"), "to": 3}, "from AP 0 to 3, with no link"),
         ({"receiver": here("Roll"), "rows": 2}, "first axis is the 8 frames"),
         ({"codec": here("Truncated"), "length": 21}, "numbers from 0 to n"),
+        ({"receiver": here("Misspelt")}, "None or 'channel' or 'symbols'"),
+        ({"receiver": here("Annotated")}, "with no annotation"),
+        ({"receiver": here("Disorderly")}, "out of step"),
+        ({"receiver": here("Disorderly"), "sums": True}, "out of step"),
         ({"receiver": STRIPE}, "one unbroken chain"),
     ],
     ids=str,
@@ -227,7 +294,6 @@ def test_mistakes_are_named(settings, message):
 
 
 def test_a_new_built_in_rule_is_a_class_and_a_line_in_the_table(monkeypatch):
-    @dataclass
     class Scaled(Fusion):
         weight: float = setting(0.0, "How much a neighbour counts.")
 

@@ -26,7 +26,7 @@ class Categorical(FixedCodec):
     bits: int
     clip: float
 
-    bit_widths = (range(1, 9), 16, 32, 64)
+    takes_bits = (range(1, 9), 16, 32, 64)
 
     def received_dtype(self) -> np.dtype[np.void]:
         return storage(self.bits)

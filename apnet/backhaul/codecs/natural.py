@@ -22,7 +22,7 @@ class Natural(FixedCodec):
 
     evidence_forms = (Form.NATURAL, Form.GAUSSIAN)
     carries_tables = False
-    bit_widths = (16, 32, 64)
+    takes_bits = (16, 32, 64)
 
     def received_dtype(self) -> np.dtype[np.void]:
         return storage(self.bits)

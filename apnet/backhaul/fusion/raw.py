@@ -26,7 +26,7 @@ class Raw(Fusion):
 
     uses_codec = False
     forwards_samples = sums_at_once = in_lanes = True
-    bit_widths = (range(1, 17), 32, 64)
+    takes_bits = (range(1, 17), 32, 64)
 
     def collect(self, port: Port, own: Observation) -> Rounds[dict[int, Observation]]:
         prior, prior_bits = self._write_prior(own, port.first_frames)

@@ -73,7 +73,7 @@ class FrameEncoder(_PlainEncoder):
             return np.packbits(message), len(message), True
         raise InputError(
             f"{self.part} must encode to bytes or to a one-dimensional array of booleans. Use"
-            " array.tobytes(), or bits.astype(bool).ravel()."
+            " array.tobytes(), or bits.astype(bool).ravel(); or set `batched = True`."
         )
 
 
@@ -97,8 +97,7 @@ class BatchEncoder(_PlainEncoder):
             )
             bits = layout.sum_by_frame(sizes)
             bits += (bits > 0) * layout.per_frame
-        if not np.any(bits):
-            return None
+        # It goes even with no bits, or a decoder's calls would depend on the batch's other frames.
         sent = None if lengths is None else bits > 0
         return Packet(np.concatenate([is_sent.view(np.uint8), pack_array(data)]), bits, sent)
 
