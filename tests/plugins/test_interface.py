@@ -108,11 +108,10 @@ class Disorderly(Receiver):
 
     def run(self, observation):
         frames = len(observation.gain)
-        other = (
-            Numbers(np.ones((frames, 1))) if self.sums else Evidence(np.zeros((frames, 3, 5, 4)))
-        )
-        for request in [Send({}), other][:: -1 if observation.ap else 1]:
-            yield request
+        numbers, evidence = Numbers(np.ones((frames, 1))), Evidence(np.zeros((frames, 3, 5, 4)))
+        requests = [Send({}), numbers if self.sums else evidence]
+        yield requests[observation.ap == 0]
+        yield requests[observation.ap != 0]
         yield Estimate(np.zeros((frames, 2, 3)))
 
 
