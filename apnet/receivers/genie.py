@@ -26,6 +26,7 @@ class Genie(CompiledReceiver):
         if size.users <= slots:
             return Footprint(0, fit_bytes(size) + size.lanes * COMPLEX * size.sent)
         system = COMPLEX * (slots * size.span) ** 2
-        sent = COMPLEX * size.users * (slots * (2 + size.correlated * size.span**2))
+        # The symbols, X and its conjugate are held beside their product with the priors.
+        sent = COMPLEX * size.users * slots * (3 + size.span**2)
         frame = sent + 3 * system + size.observation + 3 * size.vector * size.users
         return Footprint(0, size.frames * frame + system)  # LAPACK copies one system.
