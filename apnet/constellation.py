@@ -46,6 +46,11 @@ class Constellation:
     def constant_modulus(self) -> bool:
         return bool(np.ptp(self.powers) < 1e-12)
 
+    @property
+    def natural_reals(self) -> int:
+        """Re η, Im η and λ. Among points of one power, λ tells nothing, and is left out."""
+        return 2 if self.constant_modulus else 3
+
     @cached_property
     def labels(self) -> Ints | None:
         """Each point's Gray label, read off the geometry; None unless it is QAM or PSK."""

@@ -25,7 +25,7 @@ class Symbols(NamedTuple):
 
 def natural_evidence(shape: tuple[int, ...], constellation: Constellation) -> RealLanes:
     """An empty array for each symbol's (η, λ). If all points have one power, λ is left out."""
-    return layout.empty((*shape, 2 if constellation.constant_modulus else 3))
+    return layout.empty((*shape, constellation.natural_reals))
 
 
 def symbol_moments(belief: RealLanes, constellation: Constellation) -> Symbols:

@@ -6,9 +6,14 @@ from apnet.core.arrays import Floats, Ints
 from apnet.core.network import Network
 
 
+def count_copies(aps: int, ranks: int) -> int:
+    """Of the network. Each works on a batch of its own."""
+    return -(-ranks // aps)
+
+
 def place(network: Network, positions: Floats, ranks: int) -> list[list[int]]:
     """For each copy of the network, the rank of each AP. Copies share out the frames."""
-    copies = -(-ranks // len(network))
+    copies = count_copies(len(network), ranks)
     links = np.array(network.links, np.int64).reshape(-1, 2)
     placements = []
     for group in np.array_split(np.arange(ranks), copies):

@@ -71,7 +71,7 @@ class Dimensions:
     @property
     def naturals(self) -> int:
         """The reals in natural evidence on one symbol."""
-        return 2 if self.constellation.constant_modulus else 3
+        return self.constellation.natural_reals
 
     @property
     def vector(self) -> int:

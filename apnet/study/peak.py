@@ -8,6 +8,7 @@ import numpy as np
 
 from apnet.algebra.draws import Frames
 from apnet.core.form import Form
+from apnet.engine.placement import count_copies
 from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint, MessageSizes, Trees
 from apnet.study.point import Point
 from apnet.transport.base import Transport
@@ -18,11 +19,6 @@ PROCESS_BYTES = 200e6  # the interpreter with NumPy, Numba and the kernels
 _AP_BYTES, _LINK_BYTES, _ARRAY_BYTES = 15e3, 2e3, 200
 
 
-def copies(point: Point, transport: Transport) -> int:
-    """Of the network. Each works on a batch of its own."""
-    return -(-transport.size // point.world.aps)
-
-
 def dimensions(world: World, frames: int) -> Dimensions:
     sizes = world.antennas, world.users, world.pilots, world.symbols
     return Dimensions(frames, *sizes, world.correlated, world.constellation)
@@ -30,7 +26,7 @@ def dimensions(world: World, frames: int) -> Dimensions:
 
 def host_bytes(point: Point, transport: Transport, frames: int) -> float:
     """On the coordinator's host, with batches of so many frames."""
-    world, networks = point.world, copies(point, transport)
+    world, networks = point.world, count_copies(point.world.aps, transport.size)
     batch = _Batch(point, frames, networks, split=transport.size > networks)
     aps = world.aps * networks / transport.size
     ranks = [batch.rank_bytes(aps, running=aps)] * transport.local

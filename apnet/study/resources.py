@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from apnet.algebra.draws import Frames
 from apnet.core.arrays import Ints
 from apnet.core.host import usable_memory
+from apnet.engine.placement import count_copies
 from apnet.errors import InputError
 from apnet.lanes.layout import LANES
 from apnet.plugins.footprint import COMPLEX, REAL
 from apnet.settings.model import ModelSettings
-from apnet.study.peak import copies, dimensions, host_bytes, users_tracked
+from apnet.study.peak import dimensions, host_bytes, users_tracked
 from apnet.study.point import Point
 from apnet.transport.base import Transport
 
@@ -71,7 +72,7 @@ def batch_size(point: Point, transport: Transport) -> int:
     limits = [(Transport(), _BATCH_BYTES)]
     # Where a point may stop early, it must do so after the same frames on any ranks and host.
     if point.settings["min_errors"] is None:
-        share = point.world.drop_lengths.sum() / copies(point, transport)
+        share = point.world.drop_lengths.sum() / count_copies(point.world.aps, transport.size)
         frames *= 4 if transport.crowded else 1
         # The first batch also pays for new memory, so a short run does better with smaller ones.
         frames = min(frames, math.sqrt(frames * share / 8), share + LANES / 2)

@@ -36,7 +36,7 @@ class Natural(FixedCodec):
         return total if form is Form.GAUSSIAN else ratios_of_natural(total, constellation)
 
     def summand_count(self, form: Form, constellation: Constellation) -> int:
-        return 2 if form is Form.NATURAL and constellation.constant_modulus else 3
+        return constellation.natural_reals if form is Form.NATURAL else 3
 
     def write(self, values: RealLanes) -> tuple[Bytes, int]:
         return write_floats(values, self.bits, _saturate)

@@ -104,9 +104,8 @@ class _Translator:
             with suppress(ValueError):
                 precision = np.broadcast_to(precision, shape)
         precision = checked(precision, "(F, K, T)", shape, float, f"{self.yielded} a precision")
-        # Among points of one power, λ tells nothing.
-        is_psk = self.form is Form.NATURAL and self.observation.constellation.constant_modulus
-        reals = np.stack([eta.real, eta.imag, precision][: 3 - is_psk], -1)
+        count = self.observation.constellation.natural_reals if self.form is Form.NATURAL else 3
+        reals = np.stack([eta.real, eta.imag, precision][:count], -1)
         return LaneEvidence(layout.pack(reals), self.form)
 
     def _estimate(self, channel: Any, belief: Any) -> Estimate:

@@ -22,8 +22,7 @@ from apnet.plugins.footprint import COMPLEX, REAL, Dimensions, Footprint
 
 def evidence_basis(constellation: Constellation, form: Form) -> Floats:
     """The matrix (reals, 3) that takes a symbol's (Re η, Im η, λ) to its evidence in `form`."""
-    # If all points have one power, λ adds the same to each, and is left out.
-    reals = 2 if constellation.constant_modulus and form is not Form.GAUSSIAN else 3
+    reals = 3 if form is Form.GAUSSIAN else constellation.natural_reals
     basis = natural_basis(constellation) if form is Form.TABLE else np.eye(reals, 3)
     return basis * (np.arange(3) < reals)
 
